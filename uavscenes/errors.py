@@ -1,0 +1,52 @@
+"""The package's exceptions and warnings."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+class UAVScenesError(Exception):
+    """Base of every error that this package raises on purpose."""
+
+
+class FormatError(UAVScenesError, ValueError):
+    """A file is damaged, or is not what its name says."""
+
+
+class MissingDataError(UAVScenesError, LookupError):
+    """A run, file, topic or pose that was asked for is not there."""
+
+
+class UsageError(UAVScenesError, ValueError):
+    """An argument cannot be used."""
+
+
+class UAVScenesWarning(UserWarning):
+    """The work went on, but with less than was asked for."""
+
+
+def warn(message: str) -> None:
+    """Warn at the first caller outside this package."""
+    import inspect
+
+    package, frame, level = str(Path(__file__).parent), inspect.currentframe(), 1
+    while frame is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, UAVScenesWarning, stacklevel=level)
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Put `source` in front of what a decoder raises: decoders see bytes, not file names."""
+    try:
+        yield
+    except (FormatError, UsageError) as error:
+        raise FormatError(f"{source}: {error}") from error.__cause__
+
+
+def listed(items: Iterable[object], limit: int = 30) -> str:
+    """Items for a message, joined by commas."""
+    names = [str(item) for item in items]
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more if names else "none"

@@ -1,0 +1,56 @@
+"""Camera images: JPEG, or PNG from lossless rigs. The bytes decide which, not the name."""
+
+import simplejpeg
+
+from ..arrays import Bytes, UInt8
+from ..errors import FormatError
+from . import png
+from .limits import check_image_size
+
+_JPEG_START, _JPEG_SCAN, _JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
+
+
+def is_jpeg(data: Bytes) -> bool:
+    return data[:2] == _JPEG_START
+
+
+def image_size(data: Bytes) -> tuple[int, int]:
+    """Width and height. The start of the file is enough."""
+    if data[:8] == png.SIGNATURE:
+        return png.image_size(data)
+    if not is_jpeg(data):
+        raise FormatError(f"expected a JPEG or PNG file, found one that starts with {bytes(data[:8])!r}")
+    try:
+        height, width, _, _ = simplejpeg.decode_jpeg_header(data, strict=False)
+    except (ValueError, KeyError) as error:
+        raise FormatError(f"the JPEG's header is damaged or cut short: {error}") from error
+    check_image_size(width, height)
+    return width, height
+
+
+def check_complete(data: Bytes) -> None:
+    """Refuse an image with a bad header, or a JPEG with no end marker, without decoding it."""
+    image_size(data)
+    # Some cameras pad their JPEG files; only those need the slower search.
+    if is_jpeg(data) and data[-2:] != _JPEG_END:
+        content = bytes(data)
+        if content.rfind(_JPEG_END) < content.rfind(_JPEG_SCAN):
+            raise FormatError("the JPEG is cut short: it has no end marker")
+
+
+def decode_rgb(data: Bytes, reduction: int = 1) -> UInt8:
+    """H x W x 3, with EXIF rotation ignored, as the calibration ignores it.
+
+    A JPEG whose sides divide by a `reduction` of 2, 4 or 8 can be shrunk that much while it is decoded.
+    """
+    width, height = image_size(data)
+    if not is_jpeg(data):
+        return png.decode_rgb(data)
+    try:
+        if reduction == 1:
+            return simplejpeg.decode_jpeg(data, strict=True)
+        return simplejpeg.decode_jpeg(
+            data, min_width=width // reduction, min_height=height // reduction, strict=True
+        )
+    except ValueError as error:
+        raise FormatError(f"the JPEG is damaged or cut short: {error}") from error

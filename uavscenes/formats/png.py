@@ -1,0 +1,169 @@
+"""PNG. Label masks take a fast path; Pillow decodes every other kind."""
+
+import io
+import struct
+from typing import NamedTuple
+
+import deflate
+import numpy as np
+
+from ..arrays import Array, Bytes, UInt8
+from ..errors import FormatError
+from ..jit import kernel
+from .limits import check_image_size
+
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_GREY, _PALETTE = 0, 3
+_NONE, _SUB, _UP, _AVERAGE, _PAETH = range(5)
+
+
+class _Header(NamedTuple):
+    width: int
+    height: int
+    bit_depth: int
+    colour_type: int
+    compression: int
+    filter_method: int
+    interlace: int
+
+
+def image_size(data: Bytes) -> tuple[int, int]:
+    """Width and height, from the start of the file."""
+    return _header(data)[:2]
+
+
+def decode_ids(data: Bytes) -> Array:
+    """H x W ids, uint8 or uint16: grey values, or a palette's indices. The rows may be strided."""
+    header = _header(data)
+    stream = _checked_stream(data)
+    if header.bit_depth == 8 and header.colour_type in (_GREY, _PALETTE) and not any(header[4:]):
+        return _decode_one_byte_pixels(stream, header.width, header.height)
+    pixels = _decode_with_pillow(data)
+    if pixels.ndim == 3:
+        colour = pixels[..., : 3 if pixels.shape[2] >= 3 else 1]
+        if (colour != colour[..., :1]).any():
+            raise FormatError(
+                "expected a mask of ids, found colours. Use the _id folder, not the _color one."
+            )
+        if header.bit_depth == 16:  # Pillow would keep only the high bytes
+            raise FormatError("a 16-bit mask must have one channel")
+        pixels = pixels[..., 0]
+    return pixels.astype(np.uint16 if header.bit_depth == 16 else np.uint8)
+
+
+def decode_rgb(data: Bytes) -> UInt8:
+    """H x W x 3; 16-bit samples keep their high byte."""
+    header = _header(data)
+    _checked_stream(data)
+    if header.bit_depth == 16 and header.colour_type == _GREY:
+        return np.repeat((_decode_with_pillow(data) >> 8).astype(np.uint8)[..., None], 3, axis=2)
+    return _decode_with_pillow(data, "RGB")
+
+
+def _header(data: Bytes) -> _Header:
+    if data[:8] != SIGNATURE:
+        raise FormatError(f"expected a PNG file, found one that starts with {bytes(data[:8])!r}")
+    if len(data) < 33 or data[8:16] != b"\0\0\0\rIHDR":
+        raise FormatError("the PNG's header is damaged or cut short")
+    if deflate.crc32(data[12:29]) != int.from_bytes(data[29:33]):
+        raise FormatError("the PNG's header fails its checksum")
+    header = _Header(*struct.unpack_from(">IIBBBBB", data, 16))
+    check_image_size(header.width, header.height)
+    return header
+
+
+def _checked_stream(data: Bytes) -> bytes:
+    """The compressed pixels, once every chunk up to the end marker has passed its checksum."""
+    view, at, parts = memoryview(data), len(SIGNATURE), []
+    while True:
+        end = at + 8 + int.from_bytes(view[at : at + 4])
+        if end + 4 > len(view):
+            raise FormatError(f"the PNG is cut short: it ends at byte {len(view)} with no end marker")
+        kind = bytes(view[at + 4 : at + 8])
+        if deflate.crc32(view[at + 4 : end]) != int.from_bytes(view[end : end + 4]):
+            raise FormatError(f"the PNG is damaged: the chunk at byte {at} fails its checksum")
+        if kind == b"IEND":
+            return b"".join(parts)
+        if kind == b"IDAT":
+            parts.append(view[at + 8 : end])
+        at = end + 4
+
+
+def _decode_one_byte_pixels(stream: bytes, width: int, height: int) -> UInt8:
+    size = height * (width + 1)
+    try:
+        inflated = deflate.zlib_decompress(stream, size)
+    except deflate.DeflateError:
+        inflated = bytearray()
+    if len(inflated) != size:
+        raise FormatError(f"the PNG is damaged: its data does not unpack to {width} x {height} pixels")
+    scanlines = np.frombuffer(inflated, np.uint8)
+    rows = scanlines.reshape(height, width + 1)
+    if rows[:, 0].max() > _PAETH:
+        raise FormatError(f"the PNG is damaged: row {rows[:, 0].argmax()} has an unknown filter")
+    _unfilter(scanlines, np.frombuffer(inflated, np.uint64, size // 8), width, height)
+    return rows[:, 1:]
+
+
+def _decode_with_pillow(data: Bytes, mode: str | None = None) -> Array:
+    from PIL import Image
+
+    try:
+        with Image.open(io.BytesIO(data), formats=["PNG"]) as image:
+            return np.array(image.convert(mode) if mode else image)
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise FormatError(f"the PNG is damaged: {error}") from error
+
+
+@kernel
+def _unfilter(data: UInt8, words: Array, width: int, height: int) -> None:
+    """Undo the row filters in place. `words` is the same memory, eight bytes at a time.
+
+    A mask is mostly flat, so most residuals are zero, and a run of zeros either repeats the pixel to
+    its left or copies the row above. Indices depend on the size alone, never on the bytes.
+    """
+    nothing_above = np.zeros(width, np.uint8)
+    for y in range(height):
+        start = y * (width + 1) + 1
+        kind, row = data[start - 1], data[start : start + width]
+        above = data[start - width - 1 : start - 1] if y else nothing_above
+        if kind == _NONE:
+            continue
+        if kind == _UP:
+            for x in range(width):
+                row[x] += above[x]
+            continue
+        x = left = corner = 0
+        word_limit = (start + width) >> 3
+        while x < width:
+            if (start + x) & 7 == 0 and (kind == _SUB or left == corner):
+                word = (start + x) >> 3
+                while word < word_limit and words[np.uint64(word)] == 0:
+                    word += 1
+                end = (word << 3) - start
+                if kind == _AVERAGE:  # holds its value only under a flat row
+                    flat = x
+                    while flat < end and above[flat] == left:
+                        flat += 1
+                    end = flat
+                if end > x:
+                    run, source = row[x:end], above[x:end]
+                    if kind == _SUB:
+                        run[:] = left
+                    else:
+                        for i in range(len(run)):
+                            run[i] = source[i]
+                    x, left, corner = end, int(row[end - 1]), int(above[end - 1])
+                    continue
+            up = int(above[x])
+            if kind == _SUB:
+                predicted = left
+            elif kind == _AVERAGE:
+                predicted = (left + up) >> 1
+            else:
+                to_left, to_up, to_corner = abs(up - corner), abs(left - corner), abs(left + up - 2 * corner)
+                nearer = up if to_up <= to_corner else corner
+                predicted = left if to_left <= to_up and to_left <= to_corner else nearer
+            left, corner = (int(row[x]) + predicted) & 255, up
+            row[x] = left
+            x += 1

@@ -1,0 +1,179 @@
+"""Scans and point labels as text: one point a line.
+
+Compiled loops read and write the release's own form. What they decline goes to the table reader.
+"""
+
+import io
+
+import numpy as np
+
+from ..arrays import Array, Bytes, Float32, Int64, UInt8
+from ..errors import FormatError
+from ..jit import kernel
+from .table import parse_number, read_table
+
+MAX_ID = 65535
+# A scan without points is one blank line, so that a file of no bytes always means damage.
+_NO_POINTS = b"\n"
+_AXES = ("x", "y", "z")
+_FAST_LIMIT = 1e9
+_SPACE, _NEWLINE, _RETURN, _MINUS, _POINT, _ZERO = b" \n\r-.0"
+
+
+def decode_scan(data: Bytes) -> Float32:
+    """N x 3 points from lines of `x y z`."""
+    if not len(data):
+        raise FormatError("the file is empty; expected lines of x y z")
+    text = _terminated(data)
+    values = np.empty(len(text) // 9 + 1, np.float32)  # the shortest value is "0.000000 "
+    count, parsed = _parse_scan(text, values)
+    if parsed == len(text):
+        return values[:count].reshape(-1, 3).copy()
+    tail = bytes(data[parsed:])
+    if count and b"\n" not in tail and tail.strip():
+        raise FormatError(f"the file is cut short in line {count // 3 + 1}: {tail[:60].decode('latin-1')!r}")
+    table = read_table(data, _AXES)
+    points = table.numbers(_AXES)
+    if np.abs(points).max(initial=0) > np.finfo(np.float32).max:
+        raise FormatError(
+            f"line {table.lines[np.abs(points).max(axis=1).argmax()]}: too large for a position"
+        )
+    return np.ascontiguousarray(points, np.float32)
+
+
+def encode_scan(points: Float32) -> Bytes:
+    """The bytes of `np.savetxt(file, points, fmt="%.6f")`."""
+    if not len(points):
+        return _NO_POINTS
+    points = np.require(points, np.float32, "CAW").reshape(len(points), 3)
+    if not max(points.max(), -points.min()) < _FAST_LIMIT:
+        stream = io.BytesIO()
+        np.savetxt(stream, points, fmt="%.6f")
+        return stream.getvalue()
+    text = np.empty(points.size * 18, np.uint8)  # a sign, 9 digits, the point, 6 digits, a separator
+    return text[: _format_scan(points.ravel(), text)].data
+
+
+def decode_ids(data: Bytes) -> Array:
+    """N uint16 ids from one integer a line."""
+    text = _terminated(data)
+    ids = np.empty(len(text) // 2 + 1, np.uint16)
+    count = _parse_ids(text, ids)
+    if count >= 0:
+        return ids[:count]
+    return np.array(read_table(data, ["label"]).convert("label", _parse_id), np.uint16)
+
+
+def encode_rows(keys: Array, rows: Array | None = None) -> Bytes:
+    """A line for each of the non-negative integer `keys`: the key, or the integers `rows[key]`."""
+    if not len(keys):
+        return _NO_POINTS
+    used = np.flatnonzero(np.bincount(keys))
+    lines = [f"{key}\n" if rows is None else " ".join(map(str, rows[key])) + "\n" for key in used]
+    lengths = np.zeros(used[-1] + 1, np.int64)
+    lengths[used] = [len(line) for line in lines]
+    table = np.zeros((len(lengths), lengths.max()), np.uint8)
+    table[used] = np.array(lines, np.bytes_).view(np.uint8).reshape(len(used), -1)
+    text = np.empty(len(keys) * table.shape[1], np.uint8)
+    return text[: _join_lines(keys.astype(np.int64), table, lengths, text)].data
+
+
+def _terminated(data: Bytes) -> UInt8:
+    """The bytes, ending in a newline unless empty. The parsers rely on it to stop every run of digits."""
+    data = bytes(data)
+    return np.frombuffer(data if data[-1:] in (b"\n", b"") else data + b"\n", np.uint8)
+
+
+def _parse_id(text: str) -> int:
+    value = parse_number(text)
+    if not value.is_integer() or not 0 <= value <= MAX_ID:
+        raise FormatError(f"expected a whole id from 0 to {MAX_ID}, found {text!r}")
+    return int(value)
+
+
+@kernel
+def _parse_scan(text: UInt8, values: Float32) -> tuple[int, int]:
+    """The values and bytes in the leading lines that have the release's form."""
+    one, size = np.uint64(1), np.uint64(len(text))
+    at = done = np.uint64(0)  # unsigned, which spares numba's handling of negative indices
+    count = 0
+    while at < size:
+        for axis in range(3):
+            if at >= size:
+                return count, int(done)
+            negative = text[at] == _MINUS
+            at += np.uint64(negative)
+            start, number = at, 0
+            while _ZERO <= text[at] <= _ZERO + 9:
+                number = number * 10 + (int(text[at]) - _ZERO)
+                at += one
+            if at == start or at - start > 9 or at + np.uint64(7) >= size or text[at] != _POINT:
+                return count, int(done)
+            bad = False
+            for place in range(1, 7):
+                digit = np.int64(text[at + np.uint64(place)]) - _ZERO
+                bad |= np.uint64(digit) > 9
+                number = number * 10 + digit
+            at += np.uint64(7)
+            if axis == 2 and text[at] == _RETURN:
+                at += one
+            if bad or text[at] != (_NEWLINE if axis == 2 else _SPACE):
+                return count, int(done)
+            at += one
+            # One division of two exact numbers rounds as strtod does.
+            values[np.uint64(count + axis)] = number / (1e6 - 2e6 * negative)
+        count, done = count + 3, at
+    return count, int(done)
+
+
+@kernel
+def _format_scan(values: Float32, text: UInt8) -> int:
+    one, ten, million = np.uint64(1), np.uint64(10), np.uint64(1_000_000)
+    at = np.uint64(0)
+    axis = 0
+    for value in values:
+        text[at] = _MINUS
+        at += np.uint64(np.signbit(value))
+        # A float32 times 1e6 is exact in float64, so this rounds as printf does.
+        whole, fraction = divmod(np.uint64(np.rint(abs(np.float64(value)) * 1e6)), million)
+        digits, bound = one, ten
+        while whole >= bound:
+            digits, bound = digits + one, bound * ten
+        at += digits
+        for place in range(digits):
+            text[at - one - np.uint64(place)] = whole % ten + np.uint64(_ZERO)
+            whole //= ten
+        text[at] = _POINT
+        for place in range(6):
+            text[at + np.uint64(6 - place)] = fraction % ten + np.uint64(_ZERO)
+            fraction //= ten
+        text[at + np.uint64(7)] = _NEWLINE if axis == 2 else _SPACE
+        at += np.uint64(8)
+        axis = 0 if axis == 2 else axis + 1
+    return int(at)
+
+
+@kernel
+def _parse_ids(text: UInt8, ids: Array) -> int:
+    """The number of ids, or -1 if a line is anything but one id."""
+    count = number = digits = 0
+    for i in range(len(text)):
+        byte = text[i]
+        if _ZERO <= byte <= _ZERO + 9 and digits < 5:
+            number, digits = number * 10 + (int(byte) - _ZERO), digits + 1
+        elif byte == _NEWLINE and digits and number <= MAX_ID:
+            ids[count] = number
+            count, number, digits = count + 1, 0, 0
+        elif not (byte == _RETURN and text[i + 1] == _NEWLINE):
+            return -1
+    return count
+
+
+@kernel
+def _join_lines(keys: Int64, table: UInt8, lengths: Int64, text: UInt8) -> int:
+    at = 0
+    for key in keys:
+        for i in range(lengths[key]):
+            text[at + i] = table[key, i]
+        at += lengths[key]
+    return at

@@ -1,0 +1,133 @@
+"""The release's pose file, `sampleinfos_interpolated.json`."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Bool, Bytes, Float64, Int64
+from ..errors import FormatError
+from ..geometry.camera import Camera
+from ..geometry.pose import nearest_rotation, rotation_error
+from ..geometry.trajectory import Trajectory
+from .stamps import format_stamp, parse_stamp
+
+KEY_FRAME_STEP = 5
+# In AMtown02, interpolated positions are within 3e-6 m of their neighbours' line; measured ones 5e-5 m or more.
+_ON_LINE = 1e-5
+_DISTORTION_KEYS = ("K1", "K2", "P1", "P2", "K3")
+
+
+@dataclass(frozen=True, eq=False)
+class PoseTable:
+    """`world_from_camera` for each image, in time order. Only `rigid` rows hold a usable pose."""
+
+    stamps: Int64
+    matrices: Float64
+    rigid: Bool
+    measured: Bool
+    camera: Camera | None
+
+    @cached_property
+    def trajectory(self) -> Trajectory:
+        return Trajectory(self.stamps[self.rigid], self.matrices[self.rigid])
+
+
+def decode_poses(data: Bytes) -> PoseTable:
+    try:
+        records = json.loads(bytes(data))
+    except (ValueError, RecursionError) as error:
+        raise FormatError(f"not valid JSON, or cut short: {error}") from None
+    if not isinstance(records, list) or not records:
+        raise FormatError("expected a JSON list with a record for each image")
+    rows = [_row(record, position) for position, record in enumerate(records)]
+    all_stamps, all_ids, all_matrices = (np.array(column) for column in zip(*rows, strict=True))
+    stamps, first, row_of = np.unique(all_stamps, return_index=True, return_inverse=True)
+    matrices = all_matrices[first]
+    if not np.array_equal(matrices[row_of], all_matrices, equal_nan=True):
+        clash = all_stamps[(matrices[row_of] != all_matrices).any(axis=(1, 2)).argmax()]
+        raise FormatError(f"image {format_stamp(clash)} is listed twice, with different poses")
+    rigid = _make_rigid(matrices)
+    measured = _measured(stamps, all_ids[first], matrices[:, :3, 3])
+    return PoseTable(stamps, matrices, rigid, measured, _camera(records[0]))
+
+
+def encode_poses(run: str, stamps: Int64, world_from_camera: Float64, camera: Camera) -> bytes:
+    """The file for N x 4 x 4 poses of all a run's images."""
+    lens = {"P3x3": camera.matrix.tolist(), **dict(zip(_DISTORTION_KEYS, camera.distortion, strict=True))}
+    records = [
+        {
+            "OriginalSceneName": run,
+            "OriginalImageName": f"{format_stamp(stamp)}.jpg",
+            "SortedImageID": position,
+            "T4x4": matrix,
+            **lens,
+            "Width": camera.width,
+            "Height": camera.height,
+        }
+        for position, (stamp, matrix) in enumerate(
+            zip(stamps.tolist(), world_from_camera.tolist(), strict=True)
+        )
+    ]
+    return json.dumps(records, indent=4).encode()
+
+
+def _row(record: Any, position: int) -> tuple[int, int, Float64]:
+    """The stamp, the image's number (-1 if it has none) and the matrix."""
+    try:
+        name = record["OriginalImageName"].rpartition("/")[2].rpartition(".")[0]
+        matrix = np.array(record["T4x4"], np.float64).reshape(4, 4)
+        return parse_stamp(name), int(record.get("SortedImageID", -1)), matrix
+    except KeyError as error:
+        raise FormatError(f"record {position} has no {error.args[0]}") from None
+    except (TypeError, ValueError, AttributeError, OverflowError) as error:
+        raise FormatError(f"record {position} needs an OriginalImageName and a 4 x 4 T4x4: {error}") from None
+
+
+def _camera(record: dict[str, Any]) -> Camera | None:
+    if record.get("P3x3") is None:
+        return None
+    try:
+        distortion = [float(record.get(key, 0)) for key in _DISTORTION_KEYS]
+        width, height = int(record["Width"]), int(record["Height"])
+        return Camera.from_matrix(record["P3x3"], width=width, height=height, distortion=distortion)
+    except (KeyError, TypeError, ValueError, OverflowError) as error:
+        raise FormatError(f"record 0 needs a 3 x 3 P3x3 with its Width and Height: {error}") from None
+
+
+def _make_rigid(matrices: Float64) -> Bool:
+    """Restore rotations in place, and say which matrices are poses at all.
+
+    The release interpolates matrices entry by entry, which in a turn shrinks them and never stretches.
+    """
+    rigid = np.isfinite(matrices).all(axis=(1, 2)) & (
+        np.abs(matrices[:, 3] - (0, 0, 0, 1)).max(axis=1) < 1e-6
+    )
+    rotations = np.where(rigid[:, None, None], matrices[:, :3, :3], 0)
+    scales = np.linalg.svd(rotations, compute_uv=False)
+    rigid &= (np.abs(scales[:, 0] - 1) < 0.01) & (scales[:, 2] > 0.5) & (scales[:, 1] - scales[:, 2] < 0.01)
+    rigid[rigid] = np.linalg.det(rotations[rigid]) > 0
+    shrunk = np.flatnonzero(rigid)[rotation_error(rotations[rigid]) > 1e-5]
+    matrices[shrunk, :3, :3] = nearest_rotation(rotations[shrunk])
+    return rigid
+
+
+def _measured(stamps: Int64, ids: Int64, positions: Float64) -> Bool:
+    """Which poses were measured. The file does not say, and the phase of every fifth can shift.
+
+    An interpolated position lies on the line between its neighbours. Where a row lacks its neighbours, or
+    the path is too straight to tell, the image's number decides.
+    """
+    key_frame = (ids % KEY_FRAME_STEP == 0) | (ids < 0)
+    weight = ((stamps[1:-1] - stamps[:-2]) / (stamps[2:] - stamps[:-2]))[:, None]
+    with np.errstate(invalid="ignore", over="ignore"):
+        on_line = positions[:-2] + weight * (positions[2:] - positions[:-2])
+        bent = np.linalg.norm(on_line - positions[1:-1], axis=1) > _ON_LINE
+    testable = ids[2:] - ids[:-2] == 2
+    if not testable.any() or bent[testable].mean() < 0.5 / KEY_FRAME_STEP:
+        return key_frame
+    measured = key_frame | bent[testable].all()
+    measured[1:-1][testable] = bent[testable]
+    return measured

@@ -1,0 +1,137 @@
+"""The one tolerant reader for tables of numbers, as people and spreadsheets save them."""
+
+import csv
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from ..arrays import Bytes, Float64
+from ..errors import FormatError, listed
+
+T = TypeVar("T")
+
+_NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
+_DECIMAL_COMMAS = re.compile(r"[+-]?\d+(,\d+)?( +[+-]?\d+(,\d+)?)+")
+_UNIT = re.compile(r"\s*[(\[].*[)\]]$")
+
+
+@dataclass(frozen=True)
+class Table:
+    """The wanted columns as text, with each row's line number for messages."""
+
+    columns: dict[str, list[str]]
+    lines: list[int]
+
+    def convert(self, name: str, parse: Callable[[str], T]) -> list[T]:
+        """Parse one column, adding the line to a `FormatError`."""
+        values = []
+        for line, cell in zip(self.lines, self.columns[name], strict=True):
+            try:
+                values.append(parse(cell))
+            except FormatError as error:
+                raise FormatError(f"line {line}, column {name}: {error}") from None
+        return values
+
+    def numbers(self, names: Sequence[str]) -> Float64:
+        """Rows x len(names) finite numbers."""
+        return np.array([self.convert(name, parse_number) for name in names], np.float64).T
+
+
+def parse_number(text: str) -> float:
+    if not _NUMBER.fullmatch(text) or not abs(value := float(text)) < float("inf"):
+        raise FormatError(f"expected a finite number, found {text[:40]!r}")
+    return value
+
+
+def decode_text(data: Bytes) -> str:
+    try:
+        return str(data, "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise FormatError(
+            f"byte {error.start} is not UTF-8 text. The file is damaged, or must be saved as UTF-8."
+        ) from None
+
+
+def read_table(data: Bytes, layout: Sequence[str], wanted: Sequence[str] | None = None) -> Table:
+    """Read the `wanted` columns (default: all) of a table that has the columns `layout`.
+
+    Cells are separated by commas, semicolons, tabs or spaces. A header may name the columns, in any
+    order and among others. Blank lines, `#` comments and titles above the header are skipped.
+    """
+    wanted = layout if wanted is None else wanted
+    numbered = list(enumerate(re.split(r"\r\n|\n|\r", decode_text(data)), 1))
+    numbered = [(number, line) for number, line in numbered if line.strip(' \t,;"\xa0')]
+    body = [(number, line) for number, line in numbered if not line.lstrip(' "').startswith("#")]
+    split = _splitter(body[-1][1] if body else "", len(layout))
+    rows = [(number, split(line)) for number, line in body]
+    header, rows = _take_header(rows, layout, wanted)
+    for number, cells in rows:
+        while len(cells) > len(header) and not cells[-1]:
+            cells.pop()
+        if len(cells) != len(header):
+            raise FormatError(
+                f"line {number}: expected {len(header)} columns ({listed(header)}), found {len(cells)}. "
+                + ("The file may be cut short." if len(cells) < len(header) else "Name them in a header.")
+            )
+    columns = {name: [_decimal_point(cells[header.index(name)]) for _, cells in rows] for name in wanted}
+    return Table(columns, [number for number, _ in rows])
+
+
+def _splitter(sample: str, column_count: int) -> Callable[[str], list[str]]:
+    """A comma separates cells only where nothing else does, since it may be a decimal comma."""
+    spaced = _DECIMAL_COMMAS.fullmatch(sample.strip()) and len(sample.split()) == column_count
+    if ";" in sample:
+        delimiter = ";"
+    elif "\t" in sample.strip() and " " in sample.strip() and len(sample.split("\t")) == column_count:
+        delimiter = "\t"
+    elif "," in sample and not spaced and not re.search(r"[^,\s]\s*\t", sample.strip()):
+        delimiter = ","
+    else:
+        return lambda line: [cell.strip('"') for cell in line.split()]
+
+    def split(line: str) -> list[str]:
+        if '"' not in line:
+            return [cell.strip() for cell in line.split(delimiter)]
+        try:
+            return [
+                cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            ]
+        except csv.Error:
+            return [line]
+
+    return split
+
+
+def _take_header(
+    rows: list[tuple[int, list[str]]], layout: Sequence[str], wanted: Sequence[str]
+) -> tuple[list[str], list[tuple[int, list[str]]]]:
+    """The column names and the data rows.
+
+    Only a line with the right names is a header: any other may be a damaged row, and must not vanish.
+    """
+    for position, (number, cells) in enumerate(rows):
+        # CloudCompare starts its header with two slashes.
+        names = [
+            _UNIT.sub("", cell.removeprefix("//")).lower() for cell in cells if not _UNIT.fullmatch(cell)
+        ]
+        if set(wanted) <= set(names):
+            if repeated := [name for name in wanted if names.count(name) > 1]:
+                raise FormatError(f"line {number}: the header has two columns named {repeated[0]}")
+            while not names[-1]:
+                names.pop()
+            return names, rows[position + 1 :]
+        if cells and all(_NUMBER.fullmatch(cell) for cell in cells[1:] or cells):
+            break
+    if rows and not any(_NUMBER.fullmatch(cell) for cell in rows[0][1]):
+        raise FormatError(
+            f"line {rows[0][0]}: expected numbers, or a header that names {listed(wanted)}; "
+            f"found {' '.join(rows[0][1])[:60]!r}"
+        )
+    return list(layout), rows
+
+
+def _decimal_point(cell: str) -> str:
+    return cell.replace(",", ".") if "," in cell and _NUMBER.fullmatch(cell) else cell

@@ -1,0 +1,47 @@
+"""Positions on the Earth."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import utm
+
+from ..arrays import Float64, Int64
+from ..errors import UsageError
+from .timeline import SECOND, bracket
+
+
+class GeoPosition(NamedTuple):
+    """WGS 84 degrees, the receiver's altitude and UTM coordinates in metres."""
+
+    latitude: float
+    longitude: float
+    altitude: float
+    easting: float
+    northing: float
+
+
+@dataclass(frozen=True, eq=False)
+class GeoTrack:
+    """N x 5 positions, in the order of `GeoPosition`, at sorted, distinct stamps."""
+
+    stamps: Int64
+    positions: Float64
+
+    @classmethod
+    def from_fixes(cls, stamps: Int64, fixes: Float64) -> Self:
+        """From N x 3 latitude, longitude and altitude. UTM stays in the first fix's zone, so it never jumps."""
+        latitude, longitude = fixes[:, 0], fixes[:, 1]
+        try:
+            _, _, zone, band = utm.from_latlon(latitude[0], longitude[0])
+            easting, northing, _, _ = utm.from_latlon(latitude, longitude, zone, band)
+        except utm.OutOfRangeError as error:
+            raise UsageError(f"the fixes have no UTM position: {error}") from error
+        return cls(stamps, np.column_stack([fixes, easting, northing]))
+
+    def at(self, stamps: Int64) -> Float64:
+        """N x 5 positions, linear in time; NaN more than a second from any fix."""
+        first, second, weight, near = bracket(self.stamps, stamps, reach=SECOND)
+        step = self.positions[second] - self.positions[first]
+        step[:, 1] -= 360 * np.round(step[:, 1] / 360)  # across the date line
+        return np.where(near[:, None], self.positions[first] + weight[:, None] * step, np.nan)

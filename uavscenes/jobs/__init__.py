@@ -1,0 +1,1 @@
+"""Long jobs over many frames, on one runner."""

@@ -1,0 +1,1 @@
+"""The release on disk: what is in it, where it lies, and how to read it."""
