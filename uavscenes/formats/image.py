@@ -1,9 +1,13 @@
 """Camera images: JPEG, or PNG from lossless rigs. The bytes decide which, not the name."""
 
+import math
+
+import numpy as np
 import simplejpeg
 
 from ..arrays import Bytes, UInt8
 from ..errors import FormatError
+from ..geometry.view import View
 from . import png
 from .limits import check_image_size
 
@@ -41,7 +45,7 @@ def check_complete(data: Bytes) -> None:
 def decode_rgb(data: Bytes, reduction: int = 1) -> UInt8:
     """H x W x 3, with EXIF rotation ignored, as the calibration ignores it.
 
-    A JPEG whose sides divide by a `reduction` of 2, 4 or 8 can be shrunk that much while it is decoded.
+    A JPEG can be shrunk by a `reduction` of 2, 4 or 8 while it is decoded.
     """
     width, height = image_size(data)
     if not is_jpeg(data):
@@ -50,7 +54,31 @@ def decode_rgb(data: Bytes, reduction: int = 1) -> UInt8:
         if reduction == 1:
             return simplejpeg.decode_jpeg(data, strict=True)
         return simplejpeg.decode_jpeg(
-            data, min_width=width // reduction, min_height=height // reduction, strict=True
+            data, min_width=-(-width // reduction), min_height=-(-height // reduction), strict=True
         )
     except ValueError as error:
         raise FormatError(f"the JPEG is damaged or cut short: {error}") from error
+
+
+def decode_view(data: Bytes, view: View) -> UInt8:
+    """The view's pixels, averaged by area, with as much as possible of the shrinking done by the decoder."""
+    import cv2
+
+    x, y = view.x, view.y
+    shrink = min(x.length / x.output, y.length / y.output)
+    # The window must fall on whole pixels of the reduced image, or it would shift against the mask.
+    grid = math.gcd(8 if is_jpeg(data) else 1, x.start, x.length, y.start, y.length)
+    step = max(step for step in (1, 2, 4, 8) if step == 1 or (step <= shrink and grid % step == 0))
+    window = decode_rgb(data, step)[y.start // step :, x.start // step :][
+        : y.length // step, : x.length // step
+    ]
+    if window.shape[:2] == (y.output, x.output):
+        return window
+    remaining = max(x.length / x.output, y.length / y.output) / step
+    if remaining <= 1:
+        interpolation = cv2.INTER_LINEAR
+    elif step > 1 and remaining < 1.25:  # already averaged; averaging again would blur, and cost about 1 dB
+        interpolation = cv2.INTER_CUBIC
+    else:
+        interpolation = cv2.INTER_AREA
+    return np.asarray(cv2.resize(window, (x.output, y.output), interpolation=interpolation), np.uint8)

@@ -60,6 +60,11 @@ def decode_rgb(data: Bytes) -> UInt8:
     return _decode_with_pillow(data, "RGB")
 
 
+def load_kernel() -> None:
+    """Load the compiled loop now, so that forked workers inherit it instead of each loading it."""
+    _decode_one_byte_pixels(deflate.zlib_compress(bytes(8)), 7, 1)
+
+
 def _header(data: Bytes) -> _Header:
     if data[:8] != SIGNATURE:
         raise FormatError(f"expected a PNG file, found one that starts with {bytes(data[:8])!r}")
@@ -89,7 +94,7 @@ def _checked_stream(data: Bytes) -> bytes:
         at = end + 4
 
 
-def _decode_one_byte_pixels(stream: bytes, width: int, height: int) -> UInt8:
+def _decode_one_byte_pixels(stream: Bytes, width: int, height: int) -> UInt8:
     size = height * (width + 1)
     try:
         inflated = deflate.zlib_decompress(stream, size)

@@ -1,0 +1,1 @@
+"""PyTorch datasets: thin views of `Frame`."""

@@ -1,0 +1,59 @@
+"""From decoded arrays to the tensors that a model takes."""
+
+import sys
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+import torch
+
+from ..arrays import UInt8
+from ..errors import UsageError
+from .base import Sample
+
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
+_SCALE = (1 / np.array(IMAGENET_STD, np.float32)).reshape(3, 1, 1)
+_SHIFT = -np.array(IMAGENET_MEAN, np.float32).reshape(3, 1, 1) * _SCALE
+
+
+def channels_first(image: UInt8) -> torch.Tensor:
+    planes = np.empty((3, *image.shape[:2]), np.uint8)
+    cv2.split(image, list(planes))
+    return torch.from_numpy(planes)
+
+
+def normalized(image: torch.Tensor) -> torch.Tensor:
+    """float32 with ImageNet's mean and deviation taken out, from uint8 or from floats in 0 to 1."""
+    if image.dtype == torch.uint8:
+        # NumPy, because torch would wake its thread pool for each small step.
+        values = image.numpy().astype(np.float32)
+        values *= _SCALE / np.float32(255)
+    elif (
+        image.is_floating_point() and image.min() > -0.25 and image.max() < 1.25
+    ):  # resizing overshoots a little
+        values = image.float().numpy() * _SCALE
+    else:
+        raise UsageError(
+            f"the transform returned a {image.dtype} image with values from {image.min():.3g} to "
+            f"{image.max():.3g}; expected uint8, or floats in 0 to 1. If it normalises, pass normalize=False."
+        )
+    values += _SHIFT
+    return torch.from_numpy(values)
+
+
+def transformed(sample: Sample, transform: Callable[[Sample], Sample]) -> Sample:
+    """Apply a user's transform, with the tensors marked so that torchvision moves the mask with the image."""
+    if "torchvision" in sys.modules:  # otherwise the transform cannot be one of its own
+        from torchvision import tv_tensors
+
+        sample = sample | {
+            "image": tv_tensors.Image(sample["image"]),
+            "mask": tv_tensors.Mask(sample["mask"]),
+        }
+    result = transform(sample)
+    if not isinstance(result, dict) or not all(torch.is_tensor(result.get(key)) for key in ("image", "mask")):
+        raise UsageError(
+            "the transform must take the sample's dict and return one with tensors for image and mask"
+        )
+    return result | {key: result[key].as_subclass(torch.Tensor) for key in ("image", "mask")}

@@ -1,0 +1,119 @@
+"""Finds the runs under a root, however users have wrapped, merged or left them zipped."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..errors import FormatError, warn
+from .catalogue import RUNS
+from .layout import RUN_FILES, WRAPPER, Modality
+from .storage import DiskFolder, File, Folder
+from .zips import zip_folders
+
+_MAX_DEPTH = 7
+_MODALITIES = {modality.folder: modality for modality in Modality}
+_PREFIXED = re.compile(r"interval(\d+)_(.+)")
+# What Google Drive and file managers append: -007, -20250101T120000Z-1-001, " (1)", " 2".
+_COPY_SUFFIX = re.compile(r"((-\d{8}T\d{6}Z(-\d+)?)?-\d{3})?( ?\(\d+\)| \d+)?$")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A folder of one run. `detours` counts the folders above it that are not part of the layout."""
+
+    folder: Folder
+    interval: int | None
+    detours: int
+
+    @property
+    def rank(self) -> tuple[int, bool, int, Path]:
+        """Of two copies of a file, the lower rank is read."""
+        return self.detours, self.folder.zipped, len(self.folder.path.parts), self.folder.path
+
+
+@dataclass
+class RunSources:
+    """Everything found for one run's name, best first."""
+
+    folders: dict[Modality, list[Source]] = field(default_factory=lambda: defaultdict(list))
+    files: dict[str, list[tuple[Source, File]]] = field(default_factory=lambda: defaultdict(list))
+
+
+def discover(root: Path) -> dict[str, RunSources]:
+    """The runs under an absolute `root`. The folders that hold frames are not listed yet."""
+    runs: dict[str, RunSources] = defaultdict(RunSources)
+    for folder in _folders(root, ()):
+        below_root = folder.path.relative_to(root).parts
+        if any(_is_litter(name) for name in below_root):
+            continue
+        interval, modality = _modality(folder.path.name)
+        run_folder = _run_folder(folder.path.parent if modality else folder.path)
+        detours = sum(not _PREFIXED.match(name) and name != run_folder for name in below_root)
+        run = runs[_run_name(run_folder)]
+        if modality:
+            run.folders[modality].append(Source(folder, interval, detours))
+            continue
+        prefix = _PREFIXED.fullmatch(run_folder)
+        source = Source(folder, int(prefix[1]) if prefix else None, detours)
+        for name in RUN_FILES:
+            for position in (folder.names == name.encode()).nonzero()[0]:
+                run.files[name].append((source, folder.file(position)))
+    for run in runs.values():
+        for sources in run.folders.values():
+            sources.sort(key=lambda source: source.rank)
+        for files in run.files.values():
+            files.sort(key=lambda found: found[0].rank)
+    return {name: run for name, run in sorted(runs.items()) if run.folders}
+
+
+def _folders(path: Path, ancestors: tuple[Path, ...]) -> Iterator[Folder]:
+    if path.is_file():
+        try:
+            yield from zip_folders(path)
+        except FormatError as error:
+            if not ancestors or _PREFIXED.match(path.name):
+                raise
+            warn(f"skipped {error}")
+        return
+    if _modality(path.name)[1]:
+        yield DiskFolder(path)
+        return
+    real = path.resolve()
+    if real in ancestors or len(ancestors) > _MAX_DEPTH:
+        return
+    try:
+        with os.scandir(path) as scan:
+            entries = sorted(scan, key=lambda entry: entry.name)
+    except OSError as error:
+        if path.name != "lost+found":
+            warn(f"skipped {path}: {error.strerror}")
+        return
+    if any(entry.name in RUN_FILES for entry in entries):
+        yield DiskFolder(path)
+    for entry in entries:
+        if not _is_litter(entry.name) and (entry.is_dir() or entry.name.lower().endswith(".zip")):
+            yield from _folders(path / entry.name, (*ancestors, real))
+
+
+def _is_litter(name: str) -> bool:
+    return name.startswith(".") or name in ("__MACOSX", "$RECYCLE.BIN", "System Volume Information")
+
+
+def _modality(name: str) -> tuple[int | None, Modality | None]:
+    match = _PREFIXED.fullmatch(name)
+    return (int(match[1]), _MODALITIES.get(match[2])) if match else (None, None)
+
+
+def _run_folder(path: Path) -> str:
+    return next((name for name in reversed(path.parts) if not WRAPPER.fullmatch(name)), "")
+
+
+def _run_name(folder: str) -> str:
+    name = folder.removesuffix(".zip")
+    name = match[2] if (match := _PREFIXED.fullmatch(name)) else name
+    # Only for known runs: a user's flight-001 and flight-002 are two runs.
+    plain = _COPY_SUFFIX.sub("", name)
+    return plain if plain in RUNS else name

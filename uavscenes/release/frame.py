@@ -1,0 +1,190 @@
+"""One instant of a run."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array, Bytes, Float32, UInt8
+from ..errors import FormatError, MissingDataError, UsageError, listed, naming
+from ..formats import image, png, point_text
+from ..formats.stamps import format_stamp
+from ..geometry.camera import Camera
+from ..geometry.geodesy import GeoPosition
+from ..geometry.pose import Pose
+from ..geometry.projection import sparse_depth
+from ..geometry.view import Size, View, checked_size
+from . import layout
+from .layout import Modality
+from .run import RunData, read_image_size
+from .storage import File
+
+FILE_FIELDS = {
+    "image": Modality.IMAGE,
+    "mask": Modality.MASK,
+    "points": Modality.SCAN,
+    "point_labels": Modality.POINT_LABELS,
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Frame:
+    """Methods read a file each time they are called. What is not on disk raises `MissingDataError`."""
+
+    _run: RunData
+    stamp: int
+    """The image's time, in nanoseconds."""
+
+    def __repr__(self) -> str:
+        return f"Frame({self.sequence!r}, {format_stamp(self.stamp)})"
+
+    @property
+    def sequence(self) -> str:
+        """The run's name."""
+        return self._run.name
+
+    def has(self, field: str) -> bool:
+        """Whether there is an `image`, `mask`, `points`, `point_labels`, `pose` or `rtk` for this frame."""
+        if field in FILE_FIELDS:
+            return self.stamp in self._run.index(FILE_FIELDS[field])
+        if field == "pose":
+            return bool(self._run.sources.files[layout.POSES]) and self._pose_row() is not None
+        if field == "rtk":
+            return bool(self._run.sources.files[layout.RTK]) and self._position() is not None
+        raise UsageError(f"a frame has no field {field!r}; it has {listed([*FILE_FIELDS, 'pose', 'rtk'])}")
+
+    def file(self, modality: Modality) -> File:
+        index = self._run.index(modality)
+        if (file := index.file(self.stamp)) is None:
+            where = (
+                listed(source.folder.path for source in index.sources) if index.sources else self._run.root
+            )
+            raise MissingDataError(
+                f"{where}: no {modality.noun} for {self._name}; "
+                f"it belongs in a folder named interval{self._run.interval}_{modality.folder}"
+            )
+        return file
+
+    def image(self, size: Size = None) -> UInt8:
+        """H x W x 3 RGB. A number for `size` gives the centre square, and `(h, w)` the whole image, resized."""
+        size = checked_size(size)
+
+        def decode(data: Bytes) -> UInt8:
+            return image.decode_view(data, View.of(*image.image_size(data), size))
+
+        return np.ascontiguousarray(self.file(Modality.IMAGE).decode(decode))
+
+    def mask(self, size: Size = None) -> UInt8:
+        """H x W classes, 255 for ignore, aligned with `image(size)`."""
+        file = self.file(Modality.MASK)
+        raw, classes = file.decode(png.decode_ids), self._run.classes
+        view = View.of(*self.image_size, checked_size(size))
+        with naming(file.path):
+            if (sampled := view.sample(raw)).shape != raw.shape:
+                classes.check(raw)
+            return classes.from_raw(sampled)
+
+    def raw_mask(self) -> Array:
+        """The mask as it is in its file: raw ids, unchecked, at the file's size."""
+        return self.file(Modality.MASK).decode(png.decode_ids)
+
+    def points(self) -> Float32:
+        """N x 3 metres in the LiDAR frame, whose x points at the ground."""
+        return self.file(Modality.SCAN).decode(point_text.decode_scan)
+
+    def point_labels(self) -> UInt8:
+        """N classes, in the order of `points()`."""
+        raw, classes = self.raw_point_labels(), self._run.classes
+        with naming(self.file(Modality.POINT_LABELS).path):
+            return classes.from_raw(raw)
+
+    def raw_point_labels(self) -> Array:
+        """N raw ids, as in the file."""
+        file = self.file(Modality.POINT_LABELS)
+        raw = file.decode(point_text.decode_ids)
+        if self.has("points"):
+            scan, count = self.file(Modality.SCAN).path, len(self.points())
+            if self._run.index(Modality.POINT_LABELS).own_stamp(self.stamp) not in (
+                self.scan_stamp,
+                self.stamp,
+            ):
+                raise FormatError(f"{file.path}: these labels are for another scan than {scan}")
+            if len(raw) != count:
+                raise FormatError(
+                    f"{file.path}: {len(raw)} labels for the {count} points of {scan}. One of the two is cut "
+                    "short, or the scan was extracted from a bag and the labels are the release's."
+                )
+        return raw
+
+    def depth(self) -> Float32:
+        """H x W metres along the optical axis, from the scan; 0 where no point falls."""
+        return sparse_depth(self.points(), self.camera, self._run.calibration.camera_from_lidar)
+
+    @property
+    def image_size(self) -> tuple[int, int]:
+        """Width and height of this frame's image."""
+        return read_image_size(self.file(Modality.IMAGE)) if self.has("image") else self._run.image_size
+
+    @property
+    def camera(self) -> Camera:
+        """The sequence's `camera`, at the size of this frame's image."""
+        return self._run.camera(self.image_size)
+
+    @property
+    def scan_stamp(self) -> int:
+        """When the scan began, in nanoseconds; the image's stamp if the frame has no scan."""
+        stamps = (
+            self._run.index(kind).own_stamp(self.stamp) for kind in (Modality.SCAN, Modality.POINT_LABELS)
+        )
+        return next((stamp for stamp in stamps if stamp is not None), self.stamp)
+
+    @property
+    def world_from_camera(self) -> Pose:
+        return Pose(self._run.poses.matrices[self._required_pose_row()])
+
+    @property
+    def world_from_lidar(self) -> Pose:
+        """The LiDAR's pose at `scan_stamp`."""
+        world_from_camera = self._run.poses.trajectory.at(self.scan_stamp)
+        if world_from_camera is None:
+            raise MissingDataError(f"{self._run_file(layout.POSES)}: no pose near the scan of {self._name}")
+        return world_from_camera @ self._run.calibration.camera_from_lidar
+
+    @property
+    def pose_measured(self) -> bool:
+        """False where the release interpolated the pose."""
+        return bool(self._run.poses.measured[self._required_pose_row()])
+
+    @property
+    def rtk(self) -> GeoPosition:
+        """The RTK position, interpolated to `stamp`."""
+        if (position := self._position()) is None:
+            raise MissingDataError(f"{self._run_file(layout.RTK)}: no fix within a second of {self._name}")
+        return position
+
+    @property
+    def _name(self) -> str:
+        return f"frame {format_stamp(self.stamp)} of {self.sequence}"
+
+    def _run_file(self, name: str) -> str:
+        file = self._run.run_file(name)
+        return file.path if file else name
+
+    def _position(self) -> GeoPosition | None:
+        values = self._run.rtk.at(np.array([self.stamp]))[0]
+        return None if np.isnan(values[0]) else GeoPosition(*values.tolist())
+
+    def _pose_row(self) -> int | None:
+        poses = self._run.poses
+        row = int(poses.stamps.searchsorted(self.stamp))
+        return (
+            row if row < len(poses.stamps) and poses.stamps[row] == self.stamp and poses.rigid[row] else None
+        )
+
+    def _required_pose_row(self) -> int:
+        if (row := self._pose_row()) is not None:
+            return row
+        if self.stamp in self._run.poses.stamps:
+            raise FormatError(
+                f"{self._run_file(layout.POSES)}: the T4x4 of {self._name} is not a rigid transform"
+            )
+        raise MissingDataError(f"{self._run_file(layout.POSES)}: no pose for {self._name}")

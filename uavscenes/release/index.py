@@ -1,0 +1,90 @@
+"""One modality's files by stamp, in arrays."""
+
+import os
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..arrays import Array, Int64
+from ..errors import FormatError, warn
+from .discovery import Source
+from .layout import Modality, stamps_in_stem
+from .storage import File, Folder
+
+_ROW = np.dtype([("stamp", "i8"), ("own_stamp", "i8"), ("position", "i4"), ("source", "i4")])
+
+
+class FileIndex:
+    """The files in `sources`. Where several have a stamp, the first one's file is taken."""
+
+    def __init__(self, modality: Modality, sources: Sequence[Source]) -> None:
+        self.sources = list(sources)
+        parts = [_rows(source.folder, modality, number) for number, source in enumerate(sources)]
+        rows = np.concatenate([np.empty(0, _ROW), *parts])
+        stamps, first = np.unique(rows["stamp"], return_index=True)
+        self.stamps: Int64 = stamps
+        self._rows = rows[first]
+        for source, part in zip(sources[1:], parts[1:], strict=True):
+            self._warn_if_shadowed(source, part)
+
+    def __len__(self) -> int:
+        return len(self.stamps)
+
+    def __contains__(self, stamp: int) -> bool:
+        return self._row(stamp) is not None
+
+    def file(self, stamp: int) -> File | None:
+        row = self._row(stamp)
+        return None if row is None else self.sources[row[3]].folder.file(row[2])
+
+    def source(self, stamp: int) -> Source | None:
+        row = self._row(stamp)
+        return None if row is None else self.sources[row[3]]
+
+    def own_stamp(self, stamp: int) -> int | None:
+        """The LiDAR stamp in the name of a frame's scan or point labels."""
+        row = self._row(stamp)
+        return None if row is None else row[1]
+
+    def _row(self, stamp: int) -> tuple[int, int, int, int] | None:
+        at = self.stamps.searchsorted(stamp)
+        return self._rows[at].item() if at < len(self.stamps) and self.stamps[at] == stamp else None
+
+    def _warn_if_shadowed(self, source: Source, rows: Array) -> None:
+        winners = self._rows[self.stamps.searchsorted(rows["stamp"])]
+        shadowed = np.flatnonzero(winners["source"] != rows["source"])
+        if len(shadowed):
+            row, winner = rows[shadowed[0]], winners[shadowed[0]]
+            used = self.sources[winner["source"]]
+            warn_if_different(
+                (used, used.folder.file(winner["position"])), (source, source.folder.file(row["position"]))
+            )
+
+
+def warn_if_different(used: tuple[Source, File], unused: tuple[Source, File]) -> None:
+    """Tell of a second copy that differs, unless it is the zip that the first was unpacked beside."""
+    (first, first_file), (second, second_file) = used, unused
+    unpacked = second.folder.zipped and not first.folder.zipped and first.detours == second.detours
+    if not unpacked and first.interval == second.interval and first_file.read() != second_file.read():
+        warn(f"{first_file.path} and {second_file.path} differ; reading from {first.folder.path}")
+
+
+def _rows(folder: Folder, modality: Modality, number: int) -> Array:
+    found, unnamed = [], []
+    for position, name in enumerate(os.fsdecode(b"\0".join(folder.names.tolist())).split("\0")):
+        stem, _, extension = name.rpartition(".")
+        if extension.lower() in modality.extensions and not name.startswith("."):
+            if stamps := stamps_in_stem(stem):
+                found.append((*stamps, position, number))
+            else:
+                unnamed.append(name)
+    if unnamed:
+        warn(
+            f"{folder.path}: ignored {len(unnamed)} file(s) not named by a time stamp, such as {min(unnamed)}"
+        )
+    rows = np.array(found, _ROW)
+    rows = rows[np.argsort(rows["stamp"])]
+    if len(twins := np.flatnonzero(np.diff(rows["stamp"]) == 0)):
+        first, second = (folder.file(position).path for position in rows["position"][twins[0] :][:2])
+        raise FormatError(f"{first} and {second} belong to the same frame; remove one")
+    return rows

@@ -1,0 +1,143 @@
+"""What all the frames of one run share. Each part is read when it is first asked for."""
+
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from ..arrays import Int64
+from ..errors import FormatError, MissingDataError, UAVScenesError
+from ..formats import image
+from ..formats.calibration import Calibration, decode_calibration
+from ..formats.classes import Classes, decode_classes
+from ..formats.poses import PoseTable, decode_poses
+from ..formats.rtk import decode_rtk
+from ..geometry.camera import Camera
+from ..geometry.geodesy import GeoTrack
+from . import catalogue, layout
+from .discovery import RunSources
+from .index import FileIndex, warn_if_different
+from .layout import Modality
+from .storage import File
+
+_HEADER_BYTES = 4096
+
+
+class RunData:
+    def __init__(
+        self,
+        root: Path,
+        name: str,
+        interval: int,
+        sources: RunSources,
+        calibration: Calibration | None = None,
+        *,
+        published: bool = False,
+    ) -> None:
+        self.root, self.name, self.interval, self.sources = root, name, interval, sources
+        self._chosen_calibration, self._published = calibration, published
+        self._indexes: dict[Modality, FileIndex] = {}
+        self._cameras: dict[tuple[int, int], Camera] = {}
+
+    def index(self, modality: Modality, *, borrow: bool = True) -> FileIndex:
+        """This interval's files. Masks are also borrowed from other intervals, whose images are the same.
+
+        Point labels never are: they follow the rows of one particular scan file.
+        """
+        if modality is Modality.MASK and not borrow:
+            return FileIndex(
+                modality, [s for s in self.sources.folders[modality] if s.interval == self.interval]
+            )
+        if modality not in self._indexes:
+            sources = sorted(self.sources.folders[modality], key=lambda s: s.interval != self.interval)
+            usable = [s for s in sources if s.interval == self.interval or modality is Modality.MASK]
+            self._indexes[modality] = FileIndex(modality, usable)
+        return self._indexes[modality]
+
+    @cached_property
+    def stamps(self) -> Int64:
+        """A frame is an image or a scan; in a run that has only labels, it is a label."""
+        stamps = np.union1d(self.index(Modality.IMAGE).stamps, self.index(Modality.SCAN).stamps)
+        if not len(stamps):
+            masks = self.index(Modality.MASK, borrow=False)
+            stamps = np.union1d(masks.stamps, self.index(Modality.POINT_LABELS).stamps)
+        stamps.flags.writeable = False
+        return stamps
+
+    def run_file(self, name: str) -> File | None:
+        found = sorted(
+            self.sources.files[name], key=lambda pair: pair[0].interval not in (self.interval, None)
+        )
+        for other in found[1:]:
+            warn_if_different(found[0], other)
+        return found[0][1] if found else None
+
+    def _require(self, name: str, what: str) -> File:
+        if (file := self.run_file(name)) is None:
+            raise MissingDataError(f"{self.root}: run {self.name} has no {what}: {name} is not in its folder")
+        return file
+
+    @cached_property
+    def poses(self) -> PoseTable:
+        return self._require(layout.POSES, "poses").decode(decode_poses)
+
+    @cached_property
+    def rtk(self) -> GeoTrack:
+        return self._require(layout.RTK, "RTK positions").decode(decode_rtk)
+
+    @cached_property
+    def classes(self) -> Classes:
+        file = self.run_file(layout.CLASSES)
+        return file.decode(decode_classes) if file else catalogue.CLASSES
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        if self._chosen_calibration:
+            return self._chosen_calibration
+        if file := self.run_file(layout.CALIBRATION):
+            return file.decode(lambda data: decode_calibration(data, file.path))
+        if built_in := catalogue.run_calibration(self.name, published=self._published):
+            return built_in
+        raise MissingDataError(
+            f"{self.root}: run {self.name} has no calibration. Put a {layout.CALIBRATION} with MARS-LVIG's "
+            "keys in its folder, or pass one as --calibration or calibration=."
+        )
+
+    @cached_property
+    def image_size(self) -> tuple[int, int]:
+        """Width and height of the first readable image or, with no images, mask."""
+        index = self.index(Modality.IMAGE) or self.index(Modality.MASK)
+        errors = []
+        for file in filter(None, map(index.file, index.stamps)):
+            try:
+                return read_image_size(file)
+            except UAVScenesError as error:
+                errors.append(error)
+        if errors:
+            raise errors[0]
+        if not self.calibration.sized:
+            raise MissingDataError(
+                f"{self.calibration.source}: add `width:` and `height:`, since run {self.name} has no images"
+            )
+        return self.calibration.lens.width, self.calibration.lens.height
+
+    def camera(self, size: tuple[int, int] | None = None) -> Camera:
+        """The LiDAR's camera for images of `size`, by default that of the images on disk."""
+        width, height = size = size or self.image_size
+        if size not in self._cameras:
+            on_disk = self.calibration.camera(width=self.image_size[0], height=self.image_size[1])
+            self._cameras[size] = on_disk.resize(width=width, height=height)
+        return self._cameras[size]
+
+    @cached_property
+    def map_camera(self) -> Camera:
+        if not self.sources.files[layout.POSES] or self.poses.camera is None:
+            return self.camera()
+        return self.poses.camera.resize(width=self.image_size[0], height=self.image_size[1])
+
+
+def read_image_size(file: File) -> tuple[int, int]:
+    try:
+        return file.decode(image.image_size, _HEADER_BYTES)
+    except FormatError:  # metadata can push a JPEG's size further in
+        return file.decode(image.image_size)

@@ -1,0 +1,77 @@
+"""Files and folders, on disk or inside a zip. No file stays open, so forks, spawns and threads are safe."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from ..arrays import Array, Bytes
+from ..errors import MissingDataError, naming
+
+T = TypeVar("T")
+
+
+class File(ABC):
+    """`path` names it in messages; for a zip's member it is the zip's path followed by the member's."""
+
+    path: str
+
+    @abstractmethod
+    def _read(self, limit: int | None) -> Bytes: ...
+
+    def read(self, limit: int | None = None) -> Bytes:
+        """The content, or about its first `limit` bytes."""
+        try:
+            with naming(self.path):
+                return self._read(limit)
+        except OSError as error:
+            raise MissingDataError(f"{self.path}: cannot be read: {error.strerror}") from error
+
+    def decode(self, decoder: Callable[[Bytes], T], limit: int | None = None) -> T:
+        """`decoder(content)`, with this file's name on its errors."""
+        data = self.read(limit)
+        with naming(self.path):
+            return decoder(data)
+
+
+class Folder(ABC):
+    path: Path
+    zipped: bool
+
+    @property
+    @abstractmethod
+    def names(self) -> Array:
+        """The entries' names as one bytes array: Python strings would be copied into every worker."""
+
+    @abstractmethod
+    def file(self, position: int) -> File: ...
+
+
+@dataclass
+class DiskFile(File):
+    path: str
+
+    def _read(self, limit: int | None) -> Bytes:
+        with open(self.path, "rb") as stream:  # noqa: PTH123
+            return stream.read(limit)
+
+
+@dataclass
+class DiskFolder(Folder):
+    path: Path
+    zipped = False
+
+    @cached_property
+    def names(self) -> Array:
+        try:
+            return np.array(os.listdir(os.fsencode(self.path)), np.bytes_)  # noqa: PTH208
+        except OSError as error:
+            raise MissingDataError(f"{self.path}: cannot be listed: {error.strerror}") from error
+
+    def file(self, position: int) -> File:
+        return DiskFile(f"{self.path}{os.sep}{os.fsdecode(self.names[position])}")

@@ -1,0 +1,132 @@
+"""Zips read in place: `zipfile` lists them once, and libdeflate unpacks each member."""
+
+import hashlib
+import os
+import struct
+import zipfile
+import zlib
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import deflate
+import numpy as np
+
+from ..arrays import Array, Bytes
+from ..cache import cache_folder
+from ..errors import FormatError
+from ..files import atomic_path
+from ..formats.limits import check_byte_count
+from .storage import File, Folder
+
+_INDEX_VERSION = 1
+_ENTRY = np.dtype(
+    [
+        ("offset", "<i8"),
+        ("packed", "<u8"),
+        ("size", "<u8"),
+        ("crc", "<u4"),
+        ("method", "<u2"),
+        ("flags", "<u2"),
+    ]
+)
+_LOCAL_HEADER = struct.Struct("<4s22xHH")
+_ENCRYPTED = 1
+
+
+@dataclass
+class ZipMember(File):
+    path: str
+    archive: Path
+    entry: tuple[int, ...]
+
+    def _read(self, limit: int | None) -> Bytes:
+        offset, packed, size, crc, method, flags = self.entry
+        if flags & _ENCRYPTED or method not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise FormatError("the member is encrypted, or neither stored nor deflated. Unzip the archive.")
+        check_byte_count(max(size, packed), "the member")
+        partial = limit is not None and limit < packed
+        with self.archive.open("rb") as stream:
+            stream.seek(offset)
+            header = stream.read(_LOCAL_HEADER.size)
+            if len(header) < _LOCAL_HEADER.size or not header.startswith(b"PK\3\4"):
+                raise FormatError("the zip is damaged at this member, or was changed while it was open")
+            stream.seek(sum(_LOCAL_HEADER.unpack(header)[1:]), os.SEEK_CUR)
+            data: Bytes = stream.read(limit if partial else packed)
+        try:
+            if method == zipfile.ZIP_DEFLATED and partial:
+                data = zlib.decompressobj(-zlib.MAX_WBITS).decompress(data, limit or 0)
+            elif method == zipfile.ZIP_DEFLATED:
+                data = deflate.deflate_decompress(data, size) if size else b""
+        except (deflate.DeflateError, zlib.error) as error:
+            raise FormatError("the member does not unpack. Download the zip again.") from error
+        if not partial and (len(data) != size or deflate.crc32(data) != crc):
+            raise FormatError("the member fails its checksum. Download the zip again.")
+        return data
+
+
+@dataclass
+class ZipFolder(Folder):
+    path: Path
+    archive: Path
+    member_names: Array
+    entries: Array
+    zipped = True
+
+    @property
+    def names(self) -> Array:
+        return self.member_names
+
+    def file(self, position: int) -> File:
+        path = f"{self.path}{os.sep}{os.fsdecode(self.names[position])}"
+        return ZipMember(path, self.archive, self.entries[position].item())
+
+
+def zip_folders(archive: Path) -> list[ZipFolder]:
+    """Every folder that has files in the zip."""
+    index = _cached_index(archive)
+    ends = np.cumsum(index["counts"])
+    return [
+        ZipFolder(archive / folder, archive, index["names"][start:end], index["entries"][start:end])
+        for folder, start, end in zip(index["folders"].tolist(), ends - index["counts"], ends, strict=True)
+    ]
+
+
+def _cached_index(archive: Path) -> dict[str, Array]:
+    """`zipfile` needs seconds for the release's directories, so its answer is kept."""
+    status = archive.stat()
+    identity = np.array([_INDEX_VERSION, status.st_size, status.st_mtime_ns, status.st_ctime_ns])
+    path = cache_folder() / "zips" / f"{hashlib.sha256(bytes(archive.resolve())).hexdigest()[:32]}.npz"
+    # Whatever is wrong with a cache file, it is only a miss.
+    with suppress(Exception), path.open("rb") as stream, np.load(stream) as stored:
+        if np.array_equal(stored["identity"], identity):
+            return {key: stored[key] for key in ("folders", "counts", "names", "entries")}
+    index = _read_index(archive)
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_path(path) as partial, partial.open("wb") as output:
+            np.savez(output, identity=identity, **index)  # type: ignore[arg-type]
+    return index
+
+
+def _read_index(archive: Path) -> dict[str, Array]:
+    try:
+        with zipfile.ZipFile(archive) as reader:
+            members = reader.infolist()
+    except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError) as error:
+        raise FormatError(
+            f"{archive}: not a readable zip ({error}). It may be an unfinished download: "
+            "fetch it again, or move it away."
+        ) from error
+    folders: dict[str, dict[bytes, tuple[int, ...]]] = {}
+    for m in members:
+        folder, _, name = m.filename.replace("\\", "/").lstrip("/").rpartition("/")
+        if name:
+            entry = m.header_offset, m.compress_size, m.file_size, m.CRC, m.compress_type, m.flag_bits
+            folders.setdefault(folder, {})[name.encode()] = entry
+    return {
+        "folders": np.array(list(folders), np.str_),
+        "counts": np.array([len(files) for files in folders.values()], np.int64),
+        "names": np.array([name for files in folders.values() for name in files], np.bytes_),
+        "entries": np.array([entry for files in folders.values() for entry in files.values()], _ENTRY),
+    }
