@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .geometry.camera import Camera
     from .geometry.pose import Pose
     from .geometry.projection import project_labels, sparse_depth
-    from .jobs.extract import extract_bag
+    from .jobs.extract.job import extract_bag
     from .jobs.project import project_tree
     from .release.frame import Frame
     from .release.sequence import Sequence
@@ -53,7 +53,7 @@ _MODULES = {
     "UAVScenesError": "errors",
     "UAVScenesWarning": "errors",
     "UsageError": "errors",
-    "extract_bag": "jobs.extract",
+    "extract_bag": "jobs.extract.job",
     "project_labels": "geometry.projection",
     "project_tree": "jobs.project",
     "read_calibration": "formats.calibration",

@@ -22,9 +22,7 @@ def crop_square(image: UInt8, mask: Array, side: int, *, at_random: bool) -> tup
     top, left = np.where(spare > 0, offset, 0)
     image, mask = image[top : top + side, left : left + side], mask[top : top + side, left : left + side]
     if (spare < 0).any():
-        padding = [
-            (before, -gap - before) if gap < 0 else (0, 0) for before, gap in zip(offset, spare, strict=True)
-        ]
+        padding = [(before, -gap - before) if gap < 0 else (0, 0) for before, gap in zip(offset, spare, strict=True)]
         image, mask = np.pad(image, [*padding, (0, 0)]), np.pad(mask, padding, constant_values=IGNORE)
     return image, mask
 
@@ -44,6 +42,4 @@ def augment(image: UInt8, mask: UInt8) -> tuple[UInt8, UInt8]:
 def _jitter_colour(image: UInt8, brightness: float, contrast: float, saturation: float) -> Array:
     mix = saturation * np.eye(3) + (1 - saturation) * _LUMA
     grey = _LUMA @ cv2.mean(image)[:3]
-    return cv2.transform(
-        image, brightness * np.column_stack([contrast * mix, np.full(3, (1 - contrast) * grey)])
-    )
+    return cv2.transform(image, brightness * np.column_stack([contrast * mix, np.full(3, (1 - contrast) * grey)]))

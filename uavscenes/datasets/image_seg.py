@@ -50,9 +50,7 @@ class ImageSegDataset(FrameDataset):
         if crop is not None and not (isinstance(crop, int | np.integer) and crop > 0):
             raise UsageError(f"crop must be a positive number of pixels, or None; got {crop!r}")
         if crop and self.size and crop > np.max(self.size):
-            warn(
-                f"crop={crop} follows size={size}, so it only adds padding. Pass size=None to crop the full image."
-            )
+            warn(f"crop={crop} follows size={size}, so it only adds padding. Pass size=None to crop the full image.")
         self.crop, self.augment, self.normalize, self.transform = crop, augment, normalize, transform
         super().__init__(root, split, sequences, scheme)
         self.classes = self.sequences[0].classes

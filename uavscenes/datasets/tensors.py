@@ -29,9 +29,7 @@ def normalized(image: torch.Tensor) -> torch.Tensor:
         # NumPy, because torch would wake its thread pool for each small step.
         values = image.numpy().astype(np.float32)
         values *= _SCALE / np.float32(255)
-    elif (
-        image.is_floating_point() and image.min() > -0.25 and image.max() < 1.25
-    ):  # resizing overshoots a little
+    elif image.is_floating_point() and image.min() > -0.25 and image.max() < 1.25:  # resizing overshoots a little
         values = image.float().numpy() * _SCALE
     else:
         raise UsageError(
@@ -53,7 +51,5 @@ def transformed(sample: Sample, transform: Callable[[Sample], Sample]) -> Sample
         }
     result = transform(sample)
     if not isinstance(result, dict) or not all(torch.is_tensor(result.get(key)) for key in ("image", "mask")):
-        raise UsageError(
-            "the transform must take the sample's dict and return one with tensors for image and mask"
-        )
+        raise UsageError("the transform must take the sample's dict and return one with tensors for image and mask")
     return result | {key: result[key].as_subclass(torch.Tensor) for key in ("image", "mask")}

@@ -64,9 +64,7 @@ def read_calibration(path: str | PathLike[str]) -> Calibration:
 def decode_calibration(data: Bytes, source: str) -> Calibration:
     fields = load_yaml(data)
     if not isinstance(fields, dict):
-        raise FormatError(
-            "expected the keys camera_intrinsic, camera_dist_coeffs, camera_ext_R, camera_ext_t"
-        )
+        raise FormatError("expected the keys camera_intrinsic, camera_dist_coeffs, camera_ext_R, camera_ext_t")
     sized = "width" in fields or "height" in fields
     width, height = (_pixel_count(fields, key) if sized else 1 for key in ("width", "height"))
     matrix, distortion = (

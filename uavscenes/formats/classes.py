@@ -63,9 +63,7 @@ class Classes:
     @cached_property
     def raw_palette(self) -> UInt8:
         """RGB for every raw id. Ids that the table does not know get arbitrary, fixed colours."""
-        palette = np.resize(
-            np.array([spare_colour(index) for index in range(251)], np.uint8), (MAX_ID + 1, 3)
-        )
+        palette = np.resize(np.array([spare_colour(index) for index in range(251)], np.uint8), (MAX_ID + 1, 3))
         palette[0], palette[IGNORE] = 0, 255
         for raw_id, colour in (*self.unnamed, *zip(self.raw_ids, self.colors, strict=True)):
             palette[raw_id] = colour
@@ -101,9 +99,7 @@ def decode_classes(data: Bytes) -> Classes:
     if isinstance(entries, dict):
         entries = entries.get("classes")
     if not isinstance(entries, list) or not 0 < len(entries) < IGNORE:
-        raise FormatError(
-            "expected a list of 1 to 254 entries like `- {id: 1, name: roof, color: [119, 11, 32]}`"
-        )
+        raise FormatError("expected a list of 1 to 254 entries like `- {id: 1, name: roof, color: [119, 11, 32]}`")
     raw_ids, names, colours = zip(*(_entry(entry, i + 1) for i, entry in enumerate(entries)), strict=True)
     if repeated := {raw_id for raw_id in raw_ids if raw_ids.count(raw_id) > 1}:
         raise FormatError(f"id {listed(sorted(repeated))} is listed more than once")

@@ -69,9 +69,7 @@ def decode_view(data: Bytes, view: View) -> UInt8:
     # The window must fall on whole pixels of the reduced image, or it would shift against the mask.
     grid = math.gcd(8 if is_jpeg(data) else 1, x.start, x.length, y.start, y.length)
     step = max(step for step in (1, 2, 4, 8) if step == 1 or (step <= shrink and grid % step == 0))
-    window = decode_rgb(data, step)[y.start // step :, x.start // step :][
-        : y.length // step, : x.length // step
-    ]
+    window = decode_rgb(data, step)[y.start // step :, x.start // step :][: y.length // step, : x.length // step]
     if window.shape[:2] == (y.output, x.output):
         return window
     remaining = max(x.length / x.output, y.length / y.output) / step

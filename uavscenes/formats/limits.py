@@ -8,9 +8,7 @@ MAX_BYTES = 1 << 30
 
 def check_image_size(width: int, height: int) -> None:
     if not 0 < width * height <= MAX_PIXELS:
-        raise FormatError(
-            f"the image claims {width} x {height} pixels; from 1 to {MAX_PIXELS:,} are accepted"
-        )
+        raise FormatError(f"the image claims {width} x {height} pixels; from 1 to {MAX_PIXELS:,} are accepted")
 
 
 def check_byte_count(size: int, what: str) -> None:

@@ -42,9 +42,7 @@ def decode_ids(data: Bytes) -> Array:
     if pixels.ndim == 3:
         colour = pixels[..., : 3 if pixels.shape[2] >= 3 else 1]
         if (colour != colour[..., :1]).any():
-            raise FormatError(
-                "expected a mask of ids, found colours. Use the _id folder, not the _color one."
-            )
+            raise FormatError("expected a mask of ids, found colours. Use the _id folder, not the _color one.")
         if header.bit_depth == 16:  # Pillow would keep only the high bytes
             raise FormatError("a 16-bit mask must have one channel")
         pixels = pixels[..., 0]

@@ -35,9 +35,7 @@ def decode_scan(data: Bytes) -> Float32:
     table = read_table(data, _AXES)
     points = table.numbers(_AXES)
     if np.abs(points).max(initial=0) > np.finfo(np.float32).max:
-        raise FormatError(
-            f"line {table.lines[np.abs(points).max(axis=1).argmax()]}: too large for a position"
-        )
+        raise FormatError(f"line {table.lines[np.abs(points).max(axis=1).argmax()]}: too large for a position")
     return np.ascontiguousarray(points, np.float32)
 
 

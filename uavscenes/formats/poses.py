@@ -67,9 +67,7 @@ def encode_poses(run: str, stamps: Int64, world_from_camera: Float64, camera: Ca
             "Width": camera.width,
             "Height": camera.height,
         }
-        for position, (stamp, matrix) in enumerate(
-            zip(stamps.tolist(), world_from_camera.tolist(), strict=True)
-        )
+        for position, (stamp, matrix) in enumerate(zip(stamps.tolist(), world_from_camera.tolist(), strict=True))
     ]
     return json.dumps(records, indent=4).encode()
 
@@ -102,9 +100,7 @@ def _make_rigid(matrices: Float64) -> Bool:
 
     The release interpolates matrices entry by entry, which in a turn shrinks them and never stretches.
     """
-    rigid = np.isfinite(matrices).all(axis=(1, 2)) & (
-        np.abs(matrices[:, 3] - (0, 0, 0, 1)).max(axis=1) < 1e-6
-    )
+    rigid = np.isfinite(matrices).all(axis=(1, 2)) & (np.abs(matrices[:, 3] - (0, 0, 0, 1)).max(axis=1) < 1e-6)
     rotations = np.where(rigid[:, None, None], matrices[:, :3, :3], 0)
     scales = np.linalg.svd(rotations, compute_uv=False)
     rigid &= (np.abs(scales[:, 0] - 1) < 0.01) & (scales[:, 2] > 0.5) & (scales[:, 1] - scales[:, 2] < 0.01)

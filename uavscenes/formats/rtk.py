@@ -21,9 +21,7 @@ def decode_rtk(data: Bytes) -> GeoTrack:
     positions = table.numbers(_COLUMNS[2:])
     if len(wrong := np.flatnonzero((np.abs(positions[:, :2]) > (90, 180)).any(axis=1))):
         latitude, longitude = positions[wrong[0], :2]
-        raise FormatError(
-            f"line {table.lines[wrong[0]]}: {latitude}, {longitude} is no latitude and longitude"
-        )
+        raise FormatError(f"line {table.lines[wrong[0]]}: {latitude}, {longitude} is no latitude and longitude")
     # A last row cut inside its last cell still has every column.
     northings = positions[-2:, 4]
     if data[-1:] not in (b"\n", b"\r") and northings[-1] * 5 < northings[0] > 1000:

@@ -96,9 +96,7 @@ def _splitter(sample: str, column_count: int) -> Callable[[str], list[str]]:
         if '"' not in line:
             return [cell.strip() for cell in line.split(delimiter)]
         try:
-            return [
-                cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            ]
+            return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
         except csv.Error:
             return [line]
 
@@ -114,9 +112,7 @@ def _take_header(
     """
     for position, (number, cells) in enumerate(rows):
         # CloudCompare starts its header with two slashes.
-        names = [
-            _UNIT.sub("", cell.removeprefix("//")).lower() for cell in cells if not _UNIT.fullmatch(cell)
-        ]
+        names = [_UNIT.sub("", cell.removeprefix("//")).lower() for cell in cells if not _UNIT.fullmatch(cell)]
         if set(wanted) <= set(names):
             if repeated := [name for name in wanted if names.count(name) > 1]:
                 raise FormatError(f"line {number}: the header has two columns named {repeated[0]}")

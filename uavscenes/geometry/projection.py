@@ -10,9 +10,7 @@ from .camera import Camera
 from .pose import Pose
 
 
-def nearest_pixels(
-    points: ArrayLike, camera: Camera, camera_from_points: Pose
-) -> tuple[Int64, Int64, Int64, Float64]:
+def nearest_pixels(points: ArrayLike, camera: Camera, camera_from_points: Pose) -> tuple[Int64, Int64, Int64, Float64]:
     """The points that fall in the image: their indices, pixel rows, pixel columns and depths."""
     projected = camera.project_with_depth(points, camera_from_points)
     found = np.empty((3, len(projected)), np.int64)

@@ -37,9 +37,7 @@ class View:
         """A number gives the centre square at that size, `(h, w)` the whole image at that size."""
         if isinstance(size, int):
             side = min(width, height)
-            return cls(
-                Span(width, (width - side) // 2, side, size), Span(height, (height - side) // 2, side, size)
-            )
+            return cls(Span(width, (width - side) // 2, side, size), Span(height, (height - side) // 2, side, size))
         rows, columns = size or (height, width)
         return cls(Span(width, 0, width, columns), Span(height, 0, height, rows))
 

@@ -26,12 +26,13 @@ def run(
     label: str,
     workers: int | None = None,
     progress: bool = True,
+    delay: float = 0,
 ) -> tuple[list[R], list[UAVScenesError]]:
     """The results, in order, of the items that worked, and the errors of those with bad input.
 
     Bad input costs only its own item. Anything else, such as a full disk or Ctrl-C, stops the run.
     Workers are threads: the compiled loops, the codecs and file access all release the GIL, and a
-    killed job leaves no process behind.
+    killed job leaves no process behind. Progress shows after `delay` seconds.
     """
     if workers is not None and workers < 0:
         raise UsageError(f"workers must not be negative; got {workers}")
@@ -56,7 +57,12 @@ def run(
 
     pause = 0.1 if sys.stderr and sys.stderr.isatty() else 5  # spare log files
     bar = tqdm(
-        total=len(items), desc=label, unit="frame", disable=not (progress and items), mininterval=pause
+        total=len(items),
+        desc=label,
+        unit="frame",
+        disable=not (progress and items),
+        mininterval=pause,
+        delay=delay,
     )
     with bar, ThreadPoolExecutor(workers) as pool:
         try:

@@ -55,9 +55,7 @@ class Frame:
     def file(self, modality: Modality) -> File:
         index = self._run.index(modality)
         if (file := index.file(self.stamp)) is None:
-            where = (
-                listed(source.folder.path for source in index.sources) if index.sources else self._run.root
-            )
+            where = listed(source.folder.path for source in index.sources) if index.sources else self._run.root
             raise MissingDataError(
                 f"{where}: no {modality.noun} for {self._name}; "
                 f"it belongs in a folder named interval{self._run.interval}_{modality.folder}"
@@ -100,20 +98,12 @@ class Frame:
     def raw_point_labels(self) -> Array:
         """N raw ids, as in the file."""
         file = self.file(Modality.POINT_LABELS)
-        raw = file.decode(point_text.decode_ids)
-        if self.has("points"):
-            scan, count = self.file(Modality.SCAN).path, len(self.points())
-            if self._run.index(Modality.POINT_LABELS).own_stamp(self.stamp) not in (
-                self.scan_stamp,
-                self.stamp,
-            ):
-                raise FormatError(f"{file.path}: these labels are for another scan than {scan}")
-            if len(raw) != count:
-                raise FormatError(
-                    f"{file.path}: {len(raw)} labels for the {count} points of {scan}. One of the two is cut "
-                    "short, or the scan was extracted from a bag and the labels are the release's."
-                )
-        return raw
+        if not self.has("points"):
+            return file.decode(point_text.decode_ids)
+        scan = self.file(Modality.SCAN)
+        if self._run.index(Modality.POINT_LABELS).own_stamp(self.stamp) not in (self.scan_stamp, self.stamp):
+            raise FormatError(f"{file.path}: these labels are for another scan than {scan.path}")
+        return read_point_ids(file, scan, len(self.points()))
 
     def depth(self) -> Float32:
         """H x W metres along the optical axis, from the scan; 0 where no point falls."""
@@ -132,9 +122,7 @@ class Frame:
     @property
     def scan_stamp(self) -> int:
         """When the scan began, in nanoseconds; the image's stamp if the frame has no scan."""
-        stamps = (
-            self._run.index(kind).own_stamp(self.stamp) for kind in (Modality.SCAN, Modality.POINT_LABELS)
-        )
+        stamps = (self._run.index(kind).own_stamp(self.stamp) for kind in (Modality.SCAN, Modality.POINT_LABELS))
         return next((stamp for stamp in stamps if stamp is not None), self.stamp)
 
     @property
@@ -176,15 +164,22 @@ class Frame:
     def _pose_row(self) -> int | None:
         poses = self._run.poses
         row = int(poses.stamps.searchsorted(self.stamp))
-        return (
-            row if row < len(poses.stamps) and poses.stamps[row] == self.stamp and poses.rigid[row] else None
-        )
+        return row if row < len(poses.stamps) and poses.stamps[row] == self.stamp and poses.rigid[row] else None
 
     def _required_pose_row(self) -> int:
         if (row := self._pose_row()) is not None:
             return row
         if self.stamp in self._run.poses.stamps:
-            raise FormatError(
-                f"{self._run_file(layout.POSES)}: the T4x4 of {self._name} is not a rigid transform"
-            )
+            raise FormatError(f"{self._run_file(layout.POSES)}: the T4x4 of {self._name} is not a rigid transform")
         raise MissingDataError(f"{self._run_file(layout.POSES)}: no pose for {self._name}")
+
+
+def read_point_ids(file: File, scan: File, count: int) -> Array:
+    """The raw ids in `file`, which must be one for each of the scan's `count` points."""
+    ids = file.decode(point_text.decode_ids)
+    if len(ids) != count:
+        raise FormatError(
+            f"{file.path}: {len(ids)} labels for the {count} points of {scan.path}. One of the two is cut "
+            "short, or the scan was extracted from a bag and the labels are the release's."
+        )
+    return ids

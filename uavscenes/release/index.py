@@ -79,9 +79,7 @@ def _rows(folder: Folder, modality: Modality, number: int) -> Array:
             else:
                 unnamed.append(name)
     if unnamed:
-        warn(
-            f"{folder.path}: ignored {len(unnamed)} file(s) not named by a time stamp, such as {min(unnamed)}"
-        )
+        warn(f"{folder.path}: ignored {len(unnamed)} file(s) not named by a time stamp, such as {min(unnamed)}")
     rows = np.array(found, _ROW)
     rows = rows[np.argsort(rows["stamp"])]
     if len(twins := np.flatnonzero(np.diff(rows["stamp"]) == 0)):

@@ -45,9 +45,7 @@ class RunData:
         Point labels never are: they follow the rows of one particular scan file.
         """
         if modality is Modality.MASK and not borrow:
-            return FileIndex(
-                modality, [s for s in self.sources.folders[modality] if s.interval == self.interval]
-            )
+            return FileIndex(modality, [s for s in self.sources.folders[modality] if s.interval == self.interval])
         if modality not in self._indexes:
             sources = sorted(self.sources.folders[modality], key=lambda s: s.interval != self.interval)
             usable = [s for s in sources if s.interval == self.interval or modality is Modality.MASK]
@@ -65,9 +63,7 @@ class RunData:
         return stamps
 
     def run_file(self, name: str) -> File | None:
-        found = sorted(
-            self.sources.files[name], key=lambda pair: pair[0].interval not in (self.interval, None)
-        )
+        found = sorted(self.sources.files[name], key=lambda pair: pair[0].interval not in (self.interval, None))
         for other in found[1:]:
             warn_if_different(found[0], other)
         return found[0][1] if found else None

@@ -44,14 +44,10 @@ class UAVScenes(Mapping[str, Sequence]):
             }
             for name, sources in found.items()
         }
-        self._sequences = {
-            name: next(iter(runs.values())) for name, runs in self._by_interval.items() if runs
-        }
+        self._sequences = {name: next(iter(runs.values())) for name, runs in self._by_interval.items() if runs}
         if found and not self._sequences:
             present = sorted({number for sources in found.values() for number in _intervals(sources)})
-            raise MissingDataError(
-                f"{self.root}: no run at interval {interval}; found interval {listed(present)}"
-            )
+            raise MissingDataError(f"{self.root}: no run at interval {interval}; found interval {listed(present)}")
         if not self._sequences:
             contents = sorted(path.name for path in self.root.glob("*"))
             raise MissingDataError(

@@ -1,0 +1,1 @@
+"""ROS bags to arrays."""

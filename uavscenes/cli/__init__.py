@@ -1,0 +1,59 @@
+"""The command line: argument parsing and printing. Each command imports its work when it runs."""
+
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from .. import __version__
+from ..errors import UAVScenesError, UAVScenesWarning
+from .demo import demo
+from .extract import extract
+from .project import project
+
+COMMANDS: dict[str, Callable[..., None]] = {"demo": demo, "extract": extract, "project": project}
+
+
+def main(command: str | None = None) -> None:
+    """Run `uavscenes`, or one of its commands as a program of its own."""
+    # Plain text, because rich's boxes would wrap paths.
+    app = typer.Typer(
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        no_args_is_help=True,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    if command is None:
+        app.callback()(_uavscenes)
+    for name in [command] if command else COMMANDS:
+        app.command(name)(COMMANDS[name])
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", UAVScenesWarning)
+        warnings.showwarning = _show_warning
+        try:
+            app(prog_name=None if command else "uavscenes")
+        except UAVScenesError as error:
+            sys.exit(f"error: {error}")
+        except OSError as error:
+            sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(__version__)
+        raise typer.Exit
+
+
+def _uavscenes(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Tools for UAVScenes and other camera-LiDAR flights."""
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"warning: {message}", file=sys.stderr)

@@ -1,0 +1,45 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from .shared import Calibration, Quiet, Workers, exit_on
+
+
+def project(
+    root: Annotated[Path, Argument(metavar="ROOT", help="A tree with scans and masks.")],
+    out: Annotated[Path | None, Option(metavar="DIR", help="The root to write under.  [default: ROOT]")] = None,
+    sequence: Annotated[list[str] | None, Option(metavar="RUN", help="Only this run; repeatable.")] = None,
+    interval: Annotated[int | None, Option(min=1, metavar="N", help="Only this interval.")] = None,
+    calibration: Calibration = None,
+    color: Annotated[bool, Option("--color", "--colour", help="Also write `R G B` labels.")] = False,
+    ply: Annotated[bool, Option("--ply", help="Also write each scan as a PLY in its labels' colours.")] = False,
+    overwrite: Annotated[
+        bool,
+        Option("--overwrite", help="Replace labels that exist. The released ones were corrected by hand."),
+    ] = False,
+    workers: Workers = None,
+    quiet: Quiet = False,
+) -> None:
+    """Give each LiDAR point the id of its nearest mask pixel, or 0 outside the image."""
+    from ..jobs.project import project_tree
+
+    reports = project_tree(
+        root,
+        out=out,
+        sequences=sequence,
+        interval=interval,
+        calibration=calibration,
+        color=color,
+        ply=ply,
+        overwrite=overwrite,
+        workers=workers,
+        progress=not quiet,
+    )
+    for report in reports:
+        print(f"{report.run}: {report.written} scans labelled" + f", in {report.folder}" * bool(report.written))
+        if report.kept:
+            print(f"  {report.kept} have labels already and were kept; --overwrite replaces them")
+        if report.skipped:
+            print(f"  {report.skipped} frames lack a scan or a mask and were skipped")
+    exit_on([error for report in reports for error in report.errors])

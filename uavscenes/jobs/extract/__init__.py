@@ -1,0 +1,1 @@
+"""A bag to the release's layout."""

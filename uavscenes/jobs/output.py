@@ -1,0 +1,31 @@
+"""Where a job writes a run's files, given what is there already."""
+
+from pathlib import Path
+
+from ..arrays import Bytes
+from ..files import prepare_folder, write_atomic
+from ..release.discovery import RunSources
+from ..release.index import FileIndex
+from ..release.layout import Modality, RunLayout
+
+
+class Output:
+    """One modality of one run. New files join the folder that has their kind; a zip is never changed.
+
+    `sources` is what the destination holds of the run. Unless `nested`, other trees inside it are ignored.
+    """
+
+    def __init__(self, run: RunLayout, modality: Modality, sources: RunSources, *, nested: bool) -> None:
+        found = [s for s in sources.folders[modality] if s.interval == run.interval and (nested or not s.detours)]
+        self.existing = FileIndex(modality, found)
+        self.folder = found[0].folder.path if found and not found[0].folder.zipped else run.folder(modality)
+
+    def prepare(self) -> None:
+        prepare_folder(self.folder)
+
+    def write(self, stamp: int, name: str, content: Bytes) -> None:
+        """Write a frame's file. Its old one goes first if that has another name, or both would be found."""
+        path, old = self.folder / name, self.existing.file(stamp)
+        if old and (old_path := Path(old.path)) != path and old_path.parent == self.folder:
+            old_path.unlink(missing_ok=True)
+        write_atomic(path, content)

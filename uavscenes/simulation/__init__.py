@@ -1,0 +1,8 @@
+"""Synthetic flights with true geometry, for the demo, tests and benchmarks."""
+
+from .bag import write_bag
+from .flight import Flight
+from .release import write_release
+from .world import World
+
+__all__ = ["Flight", "World", "write_bag", "write_release"]
