@@ -32,7 +32,7 @@ def run_demo(out: Path, *, workers: int | None = None, progress: bool = True) ->
     sequence = UAVScenes(root)[_RUN]
     frame = sequence[0]
     agreement = (frame.raw_point_labels() == flight.sweep(0).ids).mean()
-    yield f"Labelled {projected.written} scans, the first {agreement:.1%} like the simulator's truth: {projected.folder}"
+    yield f"Labelled {projected.written} scans, the first {agreement:.1%} like the truth: {projected.folder}"
 
     batch = next(iter(DataLoader(ImageSegDataset(root, sequences=[_RUN], augment=True), batch_size=4, shuffle=True)))
     yield f"Loaded a batch: images {tuple(batch['image'].shape)}, masks {tuple(batch['mask'].shape)}"

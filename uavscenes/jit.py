@@ -28,6 +28,6 @@ class kernel(Generic[P, R]):
             with _LOADING:
                 import numba
 
-                options = {"cache": True, "nogil": True, "error_model": "numpy"}
-                self._compiled = self._compiled or numba.njit(**options)(self._function)
+                if self._compiled is None:
+                    self._compiled = numba.njit(cache=True, nogil=True, error_model="numpy")(self._function)
         return self._compiled(*args, **kwargs)

@@ -65,7 +65,7 @@ class Bag:
             found = self.candidates(kind)
             if len(found) > 1:
                 raise UsageError(
-                    f"{self.path}: several {kind.noun} topics: {listed(found)}. Choose one with topic= or {kind.option}."
+                    f"{self.path}: several {kind.noun} topics: {listed(found)}. Choose with topic= or {kind.option}."
                 )
             if not found:
                 raise MissingDataError(f"{self.path}: no {kind.noun} topic; its topics are {listed(self.topics)}")

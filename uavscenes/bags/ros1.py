@@ -147,7 +147,7 @@ class Ros1File(Container):
         )
 
     def _add_chunk(self, position: int, messages: int | None = None) -> tuple[int, int]:
-        """Note a chunk's messages. Returns where the next chunk starts, and how many of this one's bytes are useless."""
+        """Note a chunk's messages. Returns where the next chunk starts, and this one's useless bytes."""
         record = self._record_at(position)
         if record is None or record.op != _CHUNK:
             raise FormatError("the chunk's header is damaged")
@@ -170,7 +170,8 @@ class Ros1File(Container):
 
     def _read_index(self, position: int) -> tuple[dict[int, bytes], int]:
         """The entries by connection in the index records at `position`, and where these end."""
-        index, size = {}, 8 * _PEEK
+        index: dict[int, bytes] = {}
+        size = 8 * _PEEK
         while True:
             data, used = self._file.read(position, size), 0
             for record in _records(data):

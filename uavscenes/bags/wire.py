@@ -37,7 +37,7 @@ def deserialize(message: Message) -> Any:
 
     kind = message.channel.type.replace("/", "/msg/")
     try:
-        return _typestore().deserialize_ros1(message.data, kind)
+        return _typestore().deserialize_ros1(memoryview(message.data), kind)
     except (SerdeError, struct.error, ValueError, AssertionError, IndexError) as error:
         raise FormatError(f"the message is not a whole {message.channel.type}") from error
 

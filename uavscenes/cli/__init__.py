@@ -1,5 +1,6 @@
 """The command line: argument parsing and printing. Each command imports its work when it runs."""
 
+import gc
 import sys
 import warnings
 from collections.abc import Callable
@@ -30,6 +31,8 @@ def main(command: str | None = None) -> None:
         app.callback()(_uavscenes)
     for name in [command] if command else COMMANDS:
         app.command(name)(COMMANDS[name])
+    # Loading numba makes many long-lived objects; searching them for garbage takes a third of a short job.
+    gc.set_threshold(100_000)
     with warnings.catch_warnings():
         warnings.simplefilter("default", UAVScenesWarning)
         warnings.showwarning = _show_warning
@@ -39,6 +42,8 @@ def main(command: str | None = None) -> None:
             sys.exit(f"error: {error}")
         except OSError as error:
             sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        finally:
+            gc.freeze()
 
 
 def _print_version(wanted: bool) -> None:

@@ -10,21 +10,29 @@ import torch
 from ..arrays import Array, UInt8
 from ..formats.classes import IGNORE
 
+Padding = list[tuple[int, int]]
+
 _JITTER = 0.2
 _LUMA = np.array([0.299, 0.587, 0.114])
 
 
-def crop_square(image: UInt8, mask: Array, side: int, *, at_random: bool) -> tuple[UInt8, Array]:
-    """A `side` x `side` square. Where the image is smaller, it is padded with black and the mask with 255."""
-    spare = np.array(mask.shape) - side
-    share = torch.rand(2, dtype=torch.float64).numpy() if at_random else None
-    offset = np.abs(spare) // 2 if share is None else (share * (np.abs(spare) + 1)).astype(int)
-    top, left = np.where(spare > 0, offset, 0)
-    image, mask = image[top : top + side, left : left + side], mask[top : top + side, left : left + side]
-    if (spare < 0).any():
-        padding = [(before, -gap - before) if gap < 0 else (0, 0) for before, gap in zip(offset, spare, strict=True)]
-        image, mask = np.pad(image, [*padding, (0, 0)]), np.pad(mask, padding, constant_values=IGNORE)
-    return image, mask
+def square_crop(shape: tuple[int, ...], side: int, *, at_random: bool) -> tuple[tuple[slice, slice], Padding]:
+    """The region of an image that a square covers, and by how much the square juts out before and after it."""
+    shares = torch.rand(2, dtype=torch.float64).tolist() if at_random else [0.5, 0.5]
+    region, padding = [], []
+    for extent, share in zip(shape[:2], shares, strict=True):
+        spare = abs(extent - side)
+        offset = int(share * (spare + at_random))
+        region.append(slice(offset, offset + side) if extent >= side else slice(None))
+        padding.append((0, 0) if extent >= side else (offset, spare - offset))
+    return (region[0], region[1]), padding
+
+
+def pad(image: UInt8, mask: UInt8, padding: Padding) -> tuple[UInt8, UInt8]:
+    """With black, and with 255 in the mask."""
+    if not np.any(padding):
+        return image, mask
+    return np.pad(image, [*padding, (0, 0)]), np.pad(mask, padding, constant_values=IGNORE)
 
 
 def augment(image: UInt8, mask: UInt8) -> tuple[UInt8, UInt8]:

@@ -77,7 +77,8 @@ def _header(data: Bytes) -> _Header:
 
 def _checked_stream(data: Bytes) -> bytes:
     """The compressed pixels, once every chunk up to the end marker has passed its checksum."""
-    view, at, parts = memoryview(data), len(SIGNATURE), []
+    view, at = memoryview(data), len(SIGNATURE)
+    parts: list[memoryview] = []
     while True:
         end = at + 8 + int.from_bytes(view[at : at + 4])
         if end + 4 > len(view):
@@ -123,50 +124,53 @@ def _unfilter(data: UInt8, words: Array, width: int, height: int) -> None:
     """Undo the row filters in place. `words` is the same memory, eight bytes at a time.
 
     A mask is mostly flat, so most residuals are zero, and a run of zeros either repeats the pixel to
-    its left or copies the row above. Indices depend on the size alone, never on the bytes.
+    its left or copies the row above. No index leaves its row, whatever the bytes are.
     """
-    nothing_above = np.zeros(width, np.uint8)
+    u = np.uint64  # unsigned indices spare numba's handling of negative ones
+    stride = width + 1
+
+    def fill_zeros(at: int, limit: int, value: int) -> int:
+        word, eight = at >> 3, u(value) * u(0x0101010101010101)
+        while word < limit >> 3 and words[u(word)] == 0:
+            words[u(word)] = eight
+            word += 1
+        return word << 3
+
     for y in range(height):
-        start = y * (width + 1) + 1
-        kind, row = data[start - 1], data[start : start + width]
-        above = data[start - width - 1 : start - 1] if y else nothing_above
-        if kind == _NONE:
-            continue
+        kind, at, limit = data[y * stride], y * stride + 1, (y + 1) * stride
+        if y == 0:  # nothing is above
+            kind = _SUB if kind == _PAETH else _NONE if kind == _UP else kind
         if kind == _UP:
+            row, above = data[at:limit], data[at - stride : limit - stride]
             for x in range(width):
                 row[x] += above[x]
-            continue
-        x = left = corner = 0
-        word_limit = (start + width) >> 3
-        while x < width:
-            if (start + x) & 7 == 0 and (kind == _SUB or left == corner):
-                word = (start + x) >> 3
-                while word < word_limit and words[np.uint64(word)] == 0:
-                    word += 1
-                end = (word << 3) - start
-                if kind == _AVERAGE:  # holds its value only under a flat row
-                    flat = x
-                    while flat < end and above[flat] == left:
-                        flat += 1
-                    end = flat
-                if end > x:
-                    run, source = row[x:end], above[x:end]
-                    if kind == _SUB:
-                        run[:] = left
-                    else:
-                        for i in range(len(run)):
-                            run[i] = source[i]
-                    x, left, corner = end, int(row[end - 1]), int(above[end - 1])
-                    continue
-            up = int(above[x])
-            if kind == _SUB:
+        left = corner = 0
+        while at < limit and kind != _NONE and kind != _UP:
+            end = at
+            if at & 7 == 0 and (kind == _SUB or (y and left == corner)):
+                end = fill_zeros(at, limit, left if kind == _SUB else 0)
+            if kind == _PAETH and end > at:
+                run, source = data[at:end], data[at - stride : end - stride]
+                for i in range(len(run)):
+                    run[i] = source[i]
+                left = corner = int(data[u(end - 1)])
+            elif kind == _AVERAGE:  # an average holds its value only under a flat row
+                flat = at
+                while flat < end and data[u(flat - stride)] == left:
+                    data[u(flat)] = left
+                    flat += 1
+                end = flat
+            # The rest of a word that is not all zeros.
+            at = min((end | 7) + 1, limit)
+            for i in range(end, at):
                 predicted = left
-            elif kind == _AVERAGE:
-                predicted = (left + up) >> 1
-            else:
-                to_left, to_up, to_corner = abs(up - corner), abs(left - corner), abs(left + up - 2 * corner)
-                nearer = up if to_up <= to_corner else corner
-                predicted = left if to_left <= to_up and to_left <= to_corner else nearer
-            left, corner = (int(row[x]) + predicted) & 255, up
-            row[x] = left
-            x += 1
+                if kind != _SUB:
+                    up = int(np.int64(data[u(i - stride)])) if y else 0
+                    to_left, to_up, to_corner = abs(up - corner), abs(left - corner), abs(left + up - 2 * corner)
+                    if kind == _AVERAGE:
+                        predicted = (left + up) >> 1
+                    elif to_left > min(to_up, to_corner):
+                        predicted = up if to_up <= to_corner else corner
+                    corner = up
+                left = (int(data[u(i)]) + predicted) & 255
+                data[u(i)] = left

@@ -4,6 +4,7 @@ Compiled loops read and write the release's own form. What they decline goes to 
 """
 
 import io
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,7 @@ _NO_POINTS = b"\n"
 _AXES = ("x", "y", "z")
 _FAST_LIMIT = 1e9
 _SPACE, _NEWLINE, _RETURN, _MINUS, _POINT, _ZERO = b" \n\r-.0"
+_TRIPLES = np.frombuffer("".join(f"{number:03d}" for number in range(1000)).encode(), np.uint8)
 
 
 def decode_scan(data: Bytes) -> Float32:
@@ -43,7 +45,7 @@ def encode_scan(points: Float32) -> Bytes:
     """The bytes of `np.savetxt(file, points, fmt="%.6f")`."""
     if not len(points):
         return _NO_POINTS
-    points = np.require(points, np.float32, "CAW").reshape(len(points), 3)
+    points = np.require(points, np.float32, ["C", "A", "W"]).reshape(len(points), 3)
     if not max(points.max(), -points.min()) < _FAST_LIMIT:
         stream = io.BytesIO()
         np.savetxt(stream, points, fmt="%.6f")
@@ -109,8 +111,8 @@ def _parse_scan(text: UInt8, values: Float32) -> tuple[int, int]:
                 return count, int(done)
             bad = False
             for place in range(1, 7):
-                digit = np.int64(text[at + np.uint64(place)]) - _ZERO
-                bad |= np.uint64(digit) > 9
+                digit = int(np.int64(text[at + np.uint64(place)])) - _ZERO
+                bad |= bool(np.uint64(digit) > 9)
                 number = number * 10 + digit
             at += np.uint64(7)
             if axis == 2 and text[at] == _RETURN:
@@ -126,25 +128,35 @@ def _parse_scan(text: UInt8, values: Float32) -> tuple[int, int]:
 
 @kernel
 def _format_scan(values: Float32, text: UInt8) -> int:
-    one, ten, million = np.uint64(1), np.uint64(10), np.uint64(1_000_000)
-    at = np.uint64(0)
+    one, ten, thousand = np.uint64(1), np.uint64(10), np.uint64(1000)
+
+    def put_three_digits(position: Any, number: Any, skipped: Any) -> None:
+        for place in range(3):
+            text[position + np.uint64(place)] = _TRIPLES[number * np.uint64(3) + skipped + np.uint64(place)]
+
+    at = none = np.uint64(0)
     axis = 0
     for value in values:
         text[at] = _MINUS
         at += np.uint64(np.signbit(value))
         # A float32 times 1e6 is exact in float64, so this rounds as printf does.
-        whole, fraction = divmod(np.uint64(np.rint(abs(np.float64(value)) * 1e6)), million)
-        digits, bound = one, ten
-        while whole >= bound:
-            digits, bound = digits + one, bound * ten
-        at += digits
-        for place in range(digits):
-            text[at - one - np.uint64(place)] = whole % ten + np.uint64(_ZERO)
-            whole //= ten
+        rest, low = divmod(np.uint64(np.int64(np.rint(abs(np.float64(value)) * 1e6))), thousand)
+        whole, high = divmod(rest, thousand)
+        if whole < thousand:  # no loop, whose length the processor could not predict
+            zeros = np.uint64(whole < ten) + np.uint64(whole < ten * ten)
+            put_three_digits(at, whole, zeros)
+            at += np.uint64(3) - zeros
+        else:
+            digits, bound = one, ten
+            while whole >= bound:
+                digits, bound = digits + one, bound * ten
+            at += digits
+            for place in range(digits):
+                text[at - one - np.uint64(place)] = whole % ten + np.uint64(_ZERO)
+                whole //= ten
         text[at] = _POINT
-        for place in range(6):
-            text[at + np.uint64(6 - place)] = fraction % ten + np.uint64(_ZERO)
-            fraction //= ten
+        put_three_digits(at + one, high, none)
+        put_three_digits(at + np.uint64(4), low, none)
         text[at + np.uint64(7)] = _NEWLINE if axis == 2 else _SPACE
         at += np.uint64(8)
         axis = 0 if axis == 2 else axis + 1

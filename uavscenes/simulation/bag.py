@@ -36,6 +36,9 @@ class Record(NamedTuple):
     data: Bytes
 
 
+Records = Iterable[Record]
+
+
 def write_bag(flight: Flight, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
     """Write the flight's images, scans, RTK, GPS, attitude and IMU on MARS-LVIG's topics."""
     if Path(path).exists() and not overwrite:
@@ -46,7 +49,7 @@ def write_bag(flight: Flight, path: str | os.PathLike[str], *, overwrite: bool =
     return write_records(Path(path), images, scans, *navigation_records(flight))
 
 
-def write_records(path: Path, *streams: Iterable[Record]) -> Path:
+def write_records(path: Path, *streams: Records) -> Path:
     """Merge streams that are each in time order into a ROS 1 bag."""
     prepare_folder(path.parent)
     with atomic_path(path) as partial, Writer(partial) as writer:
@@ -71,7 +74,7 @@ def scan_record(stamp: int, slots: Array) -> Record:
     return Record(stamp + PERIOD, kinds.SCANS.usual_topic, LIVOX, data)
 
 
-def navigation_records(flight: Flight) -> list[Iterable[Record]]:
+def navigation_records(flight: Flight) -> list[Records]:
     """Everything but the images and scans."""
     rtk_stamps = flight.stamps_at(5).tolist()
     forward = flight.world_from_camera(rtk_stamps)[:, :3, :3] @ BODY_FROM_CAMERA[0]

@@ -1,0 +1,51 @@
+"""Prints the baseline, ours and their ratio for each piece of work. Exits 1 if a target is missed."""
+
+import argparse
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import cv2
+import torch
+
+from . import datasets, scale, tools
+from .inputs import Inputs
+
+BENCHMARKS = {
+    "image-seg": datasets.image_seg,
+    "extract": tools.extract,
+    "project": tools.project,
+    "start-up": scale.start_up,
+    "opening": scale.opening,
+    "memory": scale.memory,
+    "workers": scale.workers,
+}
+_LINE = "{:<58}{:>10}{:>10}{:>9}{:>11}  {}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}; default: all")
+    parser.add_argument("--image", type=Path, help="a real 2448 x 2048 JPEG to use in place of the rendered ones")
+    parser.add_argument("--scratch", type=Path, help="where the inputs go; they need 5 GB")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(BENCHMARKS):
+        parser.error(f"no benchmark named {', '.join(unknown)}")
+    cv2.setNumThreads(1)
+    torch.set_num_threads(1)
+    all_met = True
+    with tempfile.TemporaryDirectory(dir=arguments.scratch) as folder:
+        os.environ["UAVSCENES_CACHE"] = str(Path(folder, "cache").absolute())
+        inputs = Inputs(Path(folder).absolute(), arguments.image)
+        print(f"Synthetic frames: {inputs.describe()}\n")
+        print(_LINE.format("Work", "Baseline", "Ours", "Ratio", "Target", "").rstrip())
+        for name in arguments.names or BENCHMARKS:
+            for row in BENCHMARKS[name](inputs):
+                print(_LINE.format(*row[:-1], "" if row.met else "MISSED").rstrip(), flush=True)
+                all_met &= row.met
+    sys.exit(not all_met)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What users write today. None of it imports uavscenes."""
