@@ -109,7 +109,7 @@ def decode_classes(data: Bytes) -> Classes:
 def _entry(entry: Any, position: int) -> tuple[int, str, Colour]:
     if not isinstance(entry, dict) or entry.get("name") is None or "id" not in entry:
         raise FormatError(f"entry {position}: expected an id and a name, found {entry!r}")
-    raw_id = entry["id"]
+    raw_id = int(entry["id"]) if re.fullmatch("[0-9]{1,5}", str(entry["id"])) else entry["id"]
     if type(raw_id) is not int or not 0 <= raw_id <= MAX_ID or raw_id == IGNORE:
         raise FormatError(f"entry {position}: ids are 0 to {MAX_ID}, and 255 means ignore; found {raw_id!r}")
     colour = entry.get("color", entry.get("colour", spare_colour(raw_id)))

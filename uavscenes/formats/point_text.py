@@ -24,8 +24,6 @@ _TRIPLES = np.frombuffer("".join(f"{number:03d}" for number in range(1000)).enco
 
 def decode_scan(data: Bytes) -> Float32:
     """N x 3 points from lines of `x y z`."""
-    if not len(data):
-        raise FormatError("the file is empty; expected lines of x y z")
     text = _terminated(data)
     values = np.empty(len(text) // 9 + 1, np.float32)  # the shortest value is "0.000000 "
     count, parsed = _parse_scan(text, values)
@@ -79,9 +77,11 @@ def encode_rows(keys: Array, rows: Array | None = None) -> Bytes:
 
 
 def _terminated(data: Bytes) -> UInt8:
-    """The bytes, ending in a newline unless empty. The parsers rely on it to stop every run of digits."""
+    """The bytes, ending in a newline. The parsers rely on it to stop every run of digits."""
+    if not len(data):
+        raise FormatError("the file is empty; expected a line for each point")
     data = bytes(data)
-    return np.frombuffer(data if data[-1:] in (b"\n", b"") else data + b"\n", np.uint8)
+    return np.frombuffer(data if data.endswith(b"\n") else data + b"\n", np.uint8)
 
 
 def _parse_id(text: str) -> int:

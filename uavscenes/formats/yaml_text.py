@@ -12,7 +12,8 @@ def load_yaml(data: Bytes) -> Any:
     from ruamel.yaml import YAML
     from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-    text = decode_text(data).expandtabs(4)  # YAML forbids tabs, and editors insert them
+    # Editors insert tabs and web pages no-break spaces; YAML takes neither for a space.
+    text = decode_text(data).expandtabs(4).replace("\xa0", " ")
     try:
         return YAML(typ="safe", pure=True).load(text)
     except MarkedYAMLError as error:
