@@ -172,3 +172,18 @@ def test_bad_arguments_write_nothing(bag, tmp_path, options):
     with pytest.raises(UAVScenesError):
         extract_bag(bag, tmp_path, **options)
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("name", "run"), [("AMtown01-001", "AMtown01"), ('#3; a, "b"', None), ("=1+1", None)])
+def test_odd_names_resume_and_read_back(bag, tmp_path, name, run):
+    assert [extract_bag(bag, tmp_path, name=name).written for _ in range(2)] == [12, 0]
+    assert UAVScenes(tmp_path)[run or name][0].rtk.latitude == pytest.approx(40, abs=0.01)
+
+
+def test_other_frames_in_the_run_are_refused_or_reported(bag, flight, tmp_path):
+    extract_bag(bag, tmp_path, interval=5)
+    with pytest.warns(UAVScenesWarning, match="also holds 3 frames"):
+        extract_bag(bag, tmp_path, interval=5, skip=2)
+    other = ros.write_bag(dataclasses.replace(flight, traversal=1, frames=2), tmp_path / "next day" / bag.name)
+    with pytest.raises(UsageError, match="another recording"):
+        extract_bag(other, tmp_path, interval=5, overwrite=True)

@@ -113,6 +113,9 @@ def test_a_cut_jpeg_is_an_error_at_any_scale():
             with pytest.raises(FormatError):
                 decode(data[:end])
     image.check_complete(data + bytes(100))
+    assert np.array_equal(image.decode_rgb(data[:-2] + bytes(20) + data[-2:]), image.decode_rgb(data))
+    with pytest.raises(FormatError):
+        image.decode_rgb(data[:-2] + b"junk" * 5 + data[-2:])
     with pytest.raises(FormatError):
         image.decode_rgb(data[:1000] + data[1600:])
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from uavscenes import MissingDataError, UAVScenes, UsageError, project_tree
+from uavscenes import MissingDataError, UAVScenes, UAVScenesWarning, UsageError, project_tree
 
 from .helpers import contents, files, kill_when, pixels, python, run_folder, zip_tree
 
@@ -118,3 +118,20 @@ def test_a_killed_projection_resumes_to_the_same_bytes(unlabelled, tmp_path):
     kill_when(lambda: any(out.glob("*/*/*_id/*.txt")), "tools/project_labels.py", unlabelled, "--out", out, "--color")
     assert 0 < project_tree(unlabelled, out=out, color=True, workers=3)[0].kept < 512
     assert contents(out) == contents(tmp_path / "whole")
+
+
+def test_a_backup_is_never_written_to(tree):
+    (tree / "backup").mkdir()
+    backup = (tree / "interval1_LIDAR_label").rename(tree / "backup" / "interval1_LIDAR_label")
+    before = contents(backup)
+    assert backup in project_tree(tree)[0].folder.parents
+    assert project_tree(tree, overwrite=True)[0].written == 12
+    assert contents(backup) == before and len(files(tree / "interval1_LIDAR_label", "LIDAR_label_id")) == 12
+
+
+def test_labels_in_a_side_folder_do_not_shadow_the_released_zip(release, tmp_path):
+    zip_tree(release, tmp_path / "UAVScenes")
+    project_tree(tmp_path, out=tmp_path / "projected")
+    with pytest.warns(UAVScenesWarning, match="differ"):
+        labels = UAVScenes(tmp_path)["AMtown01"][0].point_labels()
+    assert np.array_equal(labels, UAVScenes(release)["AMtown01"][0].point_labels())

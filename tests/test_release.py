@@ -242,7 +242,7 @@ def test_a_runs_calibration_wins_over_the_catalogue_and_an_argument_over_both(tr
     def k1(**options):
         return UAVScenes(tree, **options)["AMtown01"].camera.distortion[0]
 
-    assert (k1(), k1(calibration="HKisland")) == (-0.033, -0.053)
+    assert (k1(), k1(calibration="HKisland"), k1(calibration="published")) == (-0.033, -0.053, -0.121)
     path.unlink()
     assert (k1(), k1(calibration="published")) == (-0.055, -0.121)
 
@@ -257,6 +257,12 @@ def test_cameras_and_masks_follow_shrunken_images(tree, flight):
     Image.new("L", (128, 128)).save(mask := files(tree, "CAM_label_id")[1])
     with naming(mask):
         sequence[1].mask()
+
+
+def test_images_in_other_proportions_are_reported(tree):
+    Image.new("RGB", (256, 256)).save(files(tree, "CAM")[0])
+    with pytest.warns(UAVScenesWarning, match="stretched to 256 x 256"):
+        assert UAVScenes(tree)["AMtown01"].camera.width == 256
 
 
 def test_raw_ids(tree):

@@ -232,3 +232,19 @@ def test_own_classes():
         classes.from_raw(np.array([40, 41], np.uint8))
     with pytest.raises(FormatError, match="more than once"):
         decode_classes(b"[{id: 1, name: a}, {id: 1, name: b}]")
+
+
+@pytest.mark.parametrize("rewrite", [lambda values: values.round(4), lambda values: values.astype(np.float32)])
+def test_rounded_poses_still_show_which_were_measured(rewrite):
+    records = json.loads(pose_file([0, 5, 8, 13, 33, 38], 39))
+    for record in records:
+        matrix = np.array(record["T4x4"])
+        matrix[:3, 3] = rewrite(matrix[:3, 3] + 600)
+        record["T4x4"] = matrix.tolist()
+    assert np.flatnonzero(decode_poses(json.dumps(records).encode()).measured).tolist() == [0, 5, 8, 13, 20, 25, 33]
+
+
+def test_labels_cut_inside_the_last_id_are_refused():
+    with pytest.raises(FormatError, match="cut short"):
+        decode_ids(b"13\n13\n1")
+    assert decode_ids(b"13\n13\n1\n").tolist() == [13, 13, 1]

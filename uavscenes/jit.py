@@ -1,5 +1,6 @@
 """Compiled loops that cost nothing until they are called."""
 
+import contextlib
 import functools
 import threading
 from collections.abc import Callable
@@ -29,5 +30,8 @@ class kernel(Generic[P, R]):
                 import numba
 
                 if self._compiled is None:
-                    self._compiled = numba.njit(cache=True, nogil=True, error_model="numpy")(self._function)
+                    compiled = numba.njit(nogil=True, error_model="numpy")(self._function)
+                    with contextlib.suppress(RuntimeError):  # no folder is writable, as in some containers
+                        compiled.enable_caching()
+                    self._compiled = compiled
         return self._compiled(*args, **kwargs)

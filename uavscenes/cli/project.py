@@ -37,7 +37,9 @@ def project(
         progress=not quiet,
     )
     for report in reports:
-        print(f"{report.run}: {report.written} scans labelled" + f", in {report.folder}" * bool(report.written))
+        print(f"{report.run}: {report.written} scans labelled")
+        if report.written or report.kept:
+            print(f"  the labels are in {report.folder}")
         if report.kept:
             print(f"  {report.kept} have labels already and were kept; --overwrite replaces them")
         if report.skipped:

@@ -25,6 +25,8 @@ def channels_first(image: UInt8) -> torch.Tensor:
 
 def normalized(image: torch.Tensor) -> torch.Tensor:
     """float32 with ImageNet's mean and deviation taken out, from uint8 or from floats in 0 to 1."""
+    if image.shape[-3:-2] != (3,):
+        raise UsageError(f"the transform returned an image of shape {tuple(image.shape)}; pass normalize=False")
     if image.dtype == torch.uint8:
         # NumPy, because torch would wake its thread pool for each small step.
         values = image.numpy().astype(np.float32)

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Bytes, Float64
-from ..errors import FormatError, MissingDataError, UsageError, listed, naming
+from ..errors import FormatError, MissingDataError, UsageError, listed, naming, warn
 from ..geometry.camera import Camera
 from ..geometry.pose import Pose
+from ..geometry.view import same_proportions
 from .yaml_text import load_yaml
 
 # Where across the image a principal point may lie before the calibration must be for another size.
@@ -40,6 +41,11 @@ class Calibration:
     def camera(self, *, width: int, height: int) -> Camera:
         """The camera for images of this size."""
         if self.sized:
+            if not same_proportions((width, height), (self.lens.width, self.lens.height)):
+                warn(
+                    f"{self.source} is for {self.lens.width} x {self.lens.height} images and is stretched to "
+                    f"{width} x {height}. That is wrong if they were cropped; then give a calibration for them."
+                )
             return self.lens.resize(width=width, height=height)
         low, high = _PLAUSIBLE_CENTRE
         if not (low <= self.lens.cx / width <= high and low <= self.lens.cy / height <= high):

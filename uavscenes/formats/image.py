@@ -1,6 +1,7 @@
 """Camera images: JPEG, or PNG from lossless rigs. The bytes decide which, not the name."""
 
 import math
+import re
 
 import numpy as np
 import simplejpeg
@@ -50,13 +51,19 @@ def decode_rgb(data: Bytes, reduction: int = 1) -> UInt8:
     width, height = image_size(data)
     if not is_jpeg(data):
         return png.decode_rgb(data)
+    if reduction == 1:
+        return _decode_jpeg(data)
+    return _decode_jpeg(data, min_width=-(-width // reduction), min_height=-(-height // reduction))
+
+
+def _decode_jpeg(data: Bytes, **options: int | str) -> UInt8:
     try:
-        if reduction == 1:
-            return simplejpeg.decode_jpeg(data, strict=True)
-        return simplejpeg.decode_jpeg(
-            data, min_width=-(-width // reduction), min_height=-(-height // reduction), strict=True
-        )
+        return simplejpeg.decode_jpeg(data, strict=True, **options)
     except ValueError as error:
+        # Some cameras put a few zeros before the end marker. Any other bytes there mean damage.
+        spare = re.search(r"\b(\d{1,3}) extraneous bytes before marker 0xd9", str(error))
+        if spare and bytes(data).rpartition(_JPEG_END)[0].endswith(bytes(int(spare[1]))):
+            return simplejpeg.decode_jpeg(data, strict=False, **options)
         raise FormatError(f"the JPEG is damaged or cut short: {error}") from error
 
 

@@ -55,6 +55,10 @@ def encode_scan(points: Float32) -> Bytes:
 def decode_ids(data: Bytes) -> Array:
     """N uint16 ids from one integer a line."""
     text = _terminated(data)
+    # Neighbouring points mostly share their id, so "13, 1" with no last newline is a cut far more often than not.
+    before, _, last = bytes(data[-14:]).rpartition(b"\n")
+    if last and (previous := before.rpartition(b"\n")[2].strip()) != last and previous.startswith(last):
+        raise FormatError("the last id seems cut short. If it is whole, end the file with a newline.")
     ids = np.empty(len(text) // 2 + 1, np.uint16)
     count = _parse_ids(text, ids)
     if count >= 0:

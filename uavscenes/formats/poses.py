@@ -116,14 +116,22 @@ def _measured(stamps: Int64, ids: Int64, positions: Float64) -> Bool:
     An interpolated position lies on the line between its neighbours. Where a row lacks its neighbours, or
     the path is too straight to tell, the image's number decides.
     """
-    key_frame = (ids % KEY_FRAME_STEP == 0) | (ids < 0)
-    weight = ((stamps[1:-1] - stamps[:-2]) / (stamps[2:] - stamps[:-2]))[:, None]
+    key_frame, bent = (ids % KEY_FRAME_STEP == 0) | (ids < 0), np.zeros(len(ids), bool)
+    testable = np.flatnonzero(ids[2:] - ids[:-2] == 2) + 1
+    before, after = testable - 1, testable + 1
+    weight = ((stamps[testable] - stamps[before]) / (stamps[after] - stamps[before]))[:, None]
     with np.errstate(invalid="ignore", over="ignore"):
-        on_line = positions[:-2] + weight * (positions[2:] - positions[:-2])
-        bent = np.linalg.norm(on_line - positions[1:-1], axis=1) > _ON_LINE
-    testable = ids[2:] - ids[:-2] == 2
-    if not testable.any() or bent[testable].mean() < 0.5 / KEY_FRAME_STEP:
-        return key_frame
-    measured = key_frame | bent[testable].all()
-    measured[1:-1][testable] = bent[testable]
+        on_line = positions[before] + weight * (positions[after] - positions[before])
+        bent[testable] = np.linalg.norm(on_line - positions[testable], axis=1) > _ON_LINE + 2 * _rounding(positions)
+    near_bend = np.convolve(bent, np.ones(2 * KEY_FRAME_STEP - 1))[KEY_FRAME_STEP - 1 :][: len(ids)] > 0
+    measured = key_frame | (len(testable) > 0 and bent[testable].all())
+    measured[testable] = (bent | key_frame & ~near_bend)[testable]
     return measured
+
+
+def _rounding(values: Float64) -> float:
+    """The step to which a rewritten file has rounded its numbers: a few decimals, or float32."""
+    for decimals in range(3, 7):
+        if np.array_equal(values.round(decimals), values):
+            return 10.0**-decimals
+    return float(np.spacing(np.abs(values).max(), dtype=np.float32)) if (values.astype("f4") == values).all() else 0

@@ -1,7 +1,6 @@
 """The release's RTK table, `rtk_positions_raw.csv`."""
 
-import csv
-import io
+import re
 
 import numpy as np
 
@@ -36,11 +35,9 @@ def decode_rtk(data: Bytes) -> GeoTrack:
 
 
 def encode_rtk(run: str, track: GeoTrack) -> bytes:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(_COLUMNS)
-    # A spreadsheet would run such a name as a formula.
+    # A spreadsheet would run a name that starts like a formula.
     name = f"'{run}" if run.startswith(("=", "+", "-", "@")) else run
-    for stamp, position in zip(track.stamps.tolist(), track.positions.tolist(), strict=True):
-        writer.writerow([name, format_stamp(stamp), *position])
-    return text.getvalue().encode(errors="replace")
+    name = name if re.fullmatch(r"[\w.-]+", name) else '"' + name.replace('"', '""') + '"'
+    rows = zip(track.stamps.tolist(), track.positions.tolist(), strict=True)
+    lines = [_COLUMNS, *((name, format_stamp(stamp), *map(repr, position)) for stamp, position in rows)]
+    return "".join(",".join(line) + "\n" for line in lines).encode(errors="replace")

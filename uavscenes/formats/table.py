@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 _NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 _DECIMAL_COMMAS = re.compile(r"[+-]?\d+(,\d+)?( +[+-]?\d+(,\d+)?)+")
+_COMMENT = re.compile(r'\s*(#|"#[^"]*"[,;\s]*$)')
 _UNIT = re.compile(r"\s*[(\[].*[)\]]$")
 
 
@@ -64,8 +65,8 @@ def read_table(data: Bytes, layout: Sequence[str], wanted: Sequence[str] | None 
     wanted = layout if wanted is None else wanted
     numbered = list(enumerate(re.split(r"\r\n|\n|\r", decode_text(data)), 1))
     numbered = [(number, line) for number, line in numbered if line.strip(' \t,;"\xa0')]
-    body = [(number, line) for number, line in numbered if not line.lstrip(' "').startswith("#")]
-    split = _splitter(body[-1][1] if body else "", len(layout))
+    body = [(number, line) for number, line in numbered if not _COMMENT.match(line)]
+    split = _splitter(re.sub('"[^"]*"', "_", body[-1][1]) if body else "", len(layout))
     rows = [(number, split(line)) for number, line in body]
     header, rows = _take_header(rows, layout, wanted)
     for number, cells in rows:

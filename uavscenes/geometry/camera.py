@@ -104,6 +104,8 @@ class Camera:
         if array.ndim != 2 or array.shape[1] != 3:
             raise UsageError(f"expected N x 3 points; got shape {array.shape}")
         array = np.require(array, np.float32 if array.dtype == np.float32 else np.float64, ["C", "A", "W"])
+        if not isinstance(camera_from_points, Pose | None):
+            raise UsageError(f"expected a Pose, got {type(camera_from_points).__name__}; wrap it as Pose(matrix)")
         transform = _IDENTITY if camera_from_points is None else camera_from_points.matrix
         projected = np.empty((len(array), 3))
         _project(array, transform, self._lens, self.fold_radius**2, projected)

@@ -67,11 +67,14 @@ def checked_size(size: Any) -> Size:
     raise UsageError(f"size must be a positive number of pixels, (height, width) or None; got {size!r}")
 
 
+def same_proportions(first: tuple[int, int], second: tuple[int, int]) -> bool:
+    """Whether one size can be the other at another scale, allowing for a pixel's rounding."""
+    return abs(first[0] * second[1] - first[1] * second[0]) <= max(sum(first), sum(second))
+
+
 def check_same_shape(mask_size: tuple[int, int], image_size: tuple[int, int]) -> None:
-    """Refuse a mask that cannot be its image at another scale, allowing for a pixel's rounding."""
-    (mask_width, mask_height), (width, height) = mask_size, image_size
-    if abs(mask_width * height - mask_height * width) > max(mask_width + mask_height, width + height):
+    if not same_proportions(mask_size, image_size):
         raise UsageError(
-            f"the mask is {mask_width} x {mask_height} and the image {width} x {height}. Their proportions "
-            "differ, so one may be cropped or turned; save both in the same proportions."
+            f"the mask is {mask_size[0]} x {mask_size[1]} and the image {image_size[0]} x {image_size[1]}. Their "
+            "proportions differ, so one may be cropped or turned; save both in the same proportions."
         )

@@ -12,13 +12,15 @@ from ..release.layout import Modality, RunLayout
 class Output:
     """One modality of one run. New files join the folder that has their kind; a zip is never changed.
 
-    `sources` is what the destination holds of the run. Unless `nested`, other trees inside it are ignored.
+    `sources` is what the destination holds of the run. Other trees inside the destination are never
+    written to, and count as existing files only if `nested`.
     """
 
     def __init__(self, run: RunLayout, modality: Modality, sources: RunSources, *, nested: bool) -> None:
-        found = [s for s in sources.folders[modality] if s.interval == run.interval and (nested or not s.detours)]
-        self.existing = FileIndex(modality, found)
-        self.folder = found[0].folder.path if found and not found[0].folder.zipped else run.folder(modality)
+        found = [source for source in sources.folders[modality] if source.interval == run.interval]
+        own = [source for source in found if source.tree == run.root]
+        self.existing = FileIndex(modality, found if nested else own)
+        self.folder = own[0].folder.path if own and not own[0].folder.zipped else run.folder(modality)
 
     def prepare(self) -> None:
         prepare_folder(self.folder)

@@ -70,7 +70,7 @@ def project_tree(
     labellers = [
         _Labeller(
             run,
-            RunLayout(destination, run.name, run.interval),
+            RunLayout(_beside_scans(run) if in_place else destination, run.name, run.interval),
             run.run.sources if in_place else present.get(run.name, RunSources()),
             wanted,
             in_place=in_place,
@@ -79,6 +79,11 @@ def project_tree(
         for run in runs
     ]
     return [labeller.run(workers, progress) for labeller in labellers]
+
+
+def _beside_scans(sequence: Sequence) -> Path:
+    home = sequence.run.sources.home
+    return home if home and home.is_dir() else sequence.run.root
 
 
 class _Labeller:
@@ -109,9 +114,10 @@ class _Labeller:
         projected, errors = runner.run(
             self._label, self._pending, label=self._sequence.name, workers=workers, progress=progress
         )
+        existing = self._labels.existing.sources
         return ProjectReport(
             run=self._sequence.name,
-            folder=self._labels.folder,
+            folder=self._labels.folder if any(projected) or not existing else existing[0].folder.path,
             written=sum(projected),
             kept=sum(not self._projects(frame) for frame in self._frames),
             skipped=len(self._sequence) - len(self._frames),

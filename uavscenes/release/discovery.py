@@ -22,51 +22,63 @@ _COPY_SUFFIX = re.compile(r"((-\d{8}T\d{6}Z(-\d+)?)?-\d{3})?( ?\(\d+\)| \d+)?$")
 
 @dataclass(frozen=True)
 class Source:
-    """A folder of one run. `detours` counts the folders above it that are not part of the layout."""
+    """A folder of one run. `tree` is where its layout starts: the root, or a side folder such as `backup`."""
 
     folder: Folder
     interval: int | None
-    detours: int
-
-    @property
-    def rank(self) -> tuple[int, bool, int, Path]:
-        """Of two copies of a file, the lower rank is read."""
-        return self.detours, self.folder.zipped, len(self.folder.path.parts), self.folder.path
+    tree: Path
 
 
 @dataclass
 class RunSources:
-    """Everything found for one run's name, best first."""
+    """Everything found for one run's name. Of two copies of a file, the first is read."""
 
     folders: dict[Modality, list[Source]] = field(default_factory=lambda: defaultdict(list))
     files: dict[str, list[tuple[Source, File]]] = field(default_factory=lambda: defaultdict(list))
+
+    @property
+    def home(self) -> Path | None:
+        """The outermost tree that has the run's images or scans."""
+        trees = [source.tree for kind in (Modality.IMAGE, Modality.SCAN) for source in self.folders[kind]]
+        return min(trees, key=lambda tree: (len(tree.parts), tree), default=None)
+
+    def sort(self) -> None:
+        home = self.home
+
+        def rank(source: Source) -> tuple[bool, int, bool, int, Path]:
+            path = source.folder.path
+            return source.tree != home, len(source.tree.parts), source.folder.zipped, len(path.parts), path
+
+        for sources in self.folders.values():
+            sources.sort(key=rank)
+        for files in self.files.values():
+            files.sort(key=lambda found: rank(found[0]))
 
 
 def discover(root: Path) -> dict[str, RunSources]:
     """The runs under an absolute `root`. The folders that hold frames are not listed yet."""
     runs: dict[str, RunSources] = defaultdict(RunSources)
+    named = set()
     for folder in _folders(root, ()):
         below_root = folder.path.relative_to(root).parts
         if any(_is_litter(name) for name in below_root):
             continue
         interval, modality = _modality(folder.path.name)
         run_folder = _run_folder(folder.path.parent if modality else folder.path)
-        detours = sum(not _PREFIXED.match(name) and name != run_folder for name in below_root)
-        run = runs[_run_name(run_folder)]
+        foreign = [i + 1 for i, part in enumerate(below_root) if not _PREFIXED.match(part) and part != run_folder]
+        tree, name = root.joinpath(*below_root[: max(foreign, default=0)]), run_name(run_folder)
         if modality:
-            run.folders[modality].append(Source(folder, interval, detours))
+            runs[name].folders[modality].append(Source(folder, interval, tree))
+            named.add(name)
             continue
         prefix = _PREFIXED.fullmatch(run_folder)
-        source = Source(folder, int(prefix[1]) if prefix else None, detours)
-        for name in RUN_FILES:
-            for position in (folder.names == name.encode()).nonzero()[0]:
-                run.files[name].append((source, folder.file(position)))
+        source = Source(folder, int(prefix[1]) if prefix else None, tree)
+        for file_name in RUN_FILES:
+            for position in (folder.names == file_name.encode()).nonzero()[0]:
+                runs[name].files[file_name].append((source, folder.file(position)))
     for run in runs.values():
-        for sources in run.folders.values():
-            sources.sort(key=lambda source: source.rank)
-        for files in run.files.values():
-            files.sort(key=lambda found: found[0].rank)
-    return {name: run for name, run in sorted(runs.items()) if run.folders}
+        run.sort()
+    return {name: runs[name] for name in sorted(named)}
 
 
 def _folders(path: Path, ancestors: tuple[Path, ...]) -> Iterator[Folder]:
@@ -111,7 +123,8 @@ def _run_folder(path: Path) -> str:
     return next((name for name in reversed(path.parts) if not WRAPPER.fullmatch(name)), "")
 
 
-def _run_name(folder: str) -> str:
+def run_name(folder: str) -> str:
+    """The name under which a run's folder or zip is found."""
     name = folder.removesuffix(".zip")
     name = match[2] if (match := _PREFIXED.fullmatch(name)) else name
     # Only for known runs: a user's flight-001 and flight-002 are two runs.

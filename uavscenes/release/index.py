@@ -64,7 +64,8 @@ class FileIndex:
 def warn_if_different(used: tuple[Source, File], unused: tuple[Source, File]) -> None:
     """Tell of a second copy that differs, unless it is the zip that the first was unpacked beside."""
     (first, first_file), (second, second_file) = used, unused
-    unpacked = second.folder.zipped and not first.folder.zipped and first.detours == second.detours
+    wrappers = [source.folder.path.relative_to(source.tree).parts[:1] for source in (first, second)]
+    unpacked = first.tree == second.tree and tuple(f"{name}.zip" for name in wrappers[0]) == wrappers[1]
     if not unpacked and first.interval == second.interval and first_file.read() != second_file.read():
         warn(f"{first_file.path} and {second_file.path} differ; reading from {first.folder.path}")
 

@@ -62,8 +62,10 @@ class RunData:
         stamps.flags.writeable = False
         return stamps
 
-    def run_file(self, name: str) -> File | None:
-        found = sorted(self.sources.files[name], key=lambda pair: pair[0].interval not in (self.interval, None))
+    def run_file(self, name: str, *, borrow: bool = True) -> File | None:
+        """This interval's file or, if allowed to `borrow`, another's."""
+        found = [pair for pair in self.sources.files[name] if pair[0].interval in (self.interval, None)]
+        found = found or self.sources.files[name] * borrow
         for other in found[1:]:
             warn_if_different(found[0], other)
         return found[0][1] if found else None
@@ -90,9 +92,10 @@ class RunData:
     def calibration(self) -> Calibration:
         if self._chosen_calibration:
             return self._chosen_calibration
-        if file := self.run_file(layout.CALIBRATION):
+        built_in = catalogue.run_calibration(self.name, published=self._published)
+        if not (built_in and self._published) and (file := self.run_file(layout.CALIBRATION, borrow=not built_in)):
             return file.decode(lambda data: decode_calibration(data, file.path))
-        if built_in := catalogue.run_calibration(self.name, published=self._published):
+        if built_in:
             return built_in
         raise MissingDataError(
             f"{self.root}: run {self.name} has no calibration. Put a {layout.CALIBRATION} with MARS-LVIG's "
@@ -121,15 +124,19 @@ class RunData:
         """The LiDAR's camera for images of `size`, by default that of the images on disk."""
         width, height = size = size or self.image_size
         if size not in self._cameras:
-            on_disk = self.calibration.camera(width=self.image_size[0], height=self.image_size[1])
-            self._cameras[size] = on_disk.resize(width=width, height=height)
+            self._cameras[size] = self._camera_on_disk.resize(width=width, height=height)
         return self._cameras[size]
+
+    @cached_property
+    def _camera_on_disk(self) -> Camera:
+        return self.calibration.camera(width=self.image_size[0], height=self.image_size[1])
 
     @cached_property
     def map_camera(self) -> Camera:
         if not self.sources.files[layout.POSES] or self.poses.camera is None:
             return self.camera()
-        return self.poses.camera.resize(width=self.image_size[0], height=self.image_size[1])
+        lens = Calibration(self._require(layout.POSES, "poses").path, self.poses.camera, None)
+        return lens.camera(width=self.image_size[0], height=self.image_size[1])
 
 
 def read_image_size(file: File) -> tuple[int, int]:

@@ -81,9 +81,11 @@ class UnknownRunError(MissingDataError, KeyError):
 
 
 def _intervals(sources: RunSources) -> list[int]:
-    """Best first: those with images or scans before those with only labels, then the paper's."""
-    has_sensor: dict[int, bool] = {}
+    """Best first: those with images, then those with scans, and among equals the paper's."""
+    kinds: dict[int, set[Modality]] = {}
     for modality, folders in sources.folders.items():
         for number in (source.interval for source in folders if source.interval is not None):
-            has_sensor[number] = has_sensor.get(number, False) or modality in (Modality.IMAGE, Modality.SCAN)
-    return sorted(has_sensor, key=lambda number: (not has_sensor[number], number != _PAPER_INTERVAL, number))
+            kinds.setdefault(number, set()).add(modality)
+    return sorted(
+        kinds, key=lambda n: (Modality.IMAGE not in kinds[n], Modality.SCAN not in kinds[n], n != _PAPER_INTERVAL, n)
+    )

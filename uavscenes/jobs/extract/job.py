@@ -14,6 +14,7 @@ from ...formats.calibration import encode_calibration
 from ...formats.rtk import encode_rtk
 from ...geometry.timeline import SECOND
 from ...release import layout
+from ...release.discovery import run_name
 from ...release.layout import RunLayout
 from ...release.sequence import Sequence
 from ...release.tree import UAVScenes
@@ -60,7 +61,7 @@ def extract_bag(
         raise UsageError(f"--interval must be 1 or more and --skip 0 or more; got {interval} and {skip}")
     if skip and like is not None:
         raise UsageError("--like chooses the frames, so it cannot go with --skip")
-    name = Path(bag).stem if name is None else name
+    name = run_name(f"interval1_{Path(bag).stem if name is None else name}") if name != "" else name
     chosen_calibration = run_files.chosen_calibration(calibration, name)
     with Bag(bag) as recording:
         images = Sensor(recording.stream(kinds.IMAGES), workers=workers, progress=progress)
@@ -115,7 +116,7 @@ def extract_bag(
 def _released_run(release: UAVScenes, name: str, stamps: Int64) -> Sequence:
     """The run of this name or, since bags get renamed, the only one that shares stamps with the bag."""
     if name in release:
-        return release[name]
+        return release.intervals(name).get(5, release[name])
     sharing = [run for run in release.values() if np.isin(run.stamps, stamps).any()]
     if len(sharing) != 1:
         raise MissingDataError(f"{release.root}: no run named {name}; found {listed(release)}. Pass --name.")

@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from ...bags.images import Image
 from ...bags.scans import Scan
-from ...errors import UsageError, naming
+from ...errors import UsageError, naming, warn
 from ...files import prepare_folder, write_atomic
 from ...formats import image as image_format
 from ...formats.point_text import encode_scan
@@ -27,14 +29,19 @@ class RunWriter:
             name: file
             for name, found in sources.files.items()
             for source, file in reversed(found)
-            if not source.detours and source.interval in (run.interval, None)
+            if source.tree == run.root and source.interval in (run.interval, None)
         }
 
     def missing(self, pairs: list[Pair]) -> list[Pair]:
-        """The frames that need writing. Refuses to mix with an extraction that paired them otherwise."""
+        """The frames that need writing. Refuses to mix with another flight, or with another pairing."""
+        images, scans = self._image_output.existing, self._scan_output.existing
+        present = np.union1d(images.stamps, scans.stamps)
+        if len(present) and not np.isin(present, self._images.stamps).any():
+            raise UsageError(f"{self.folder} holds {len(present)} frames of another recording. Pass another --name.")
+        if others := len(np.setdiff1d(present, [pair.image for pair in pairs])):
+            warn(f"{self.folder} also holds {others} frames that were not chosen now; they stay part of the run")
         if self._overwrite:
             return pairs
-        images, scans = self._image_output.existing, self._scan_output.existing
         for pair in pairs:
             if scans.own_stamp(pair.image) not in (None, pair.scan) and (old := scans.file(pair.image)):
                 raise UsageError(f"{old.path} pairs this image with another scan. Pass --overwrite, or another --out.")
