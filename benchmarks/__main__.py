@@ -9,16 +9,19 @@ from pathlib import Path
 import cv2
 import torch
 
-from . import datasets, scale, tools
+from . import bags, datasets, scale, tools
 from .inputs import Inputs
 
 BENCHMARKS = {
     "image-seg": datasets.image_seg,
     "extract": tools.extract,
     "project": tools.project,
+    "bags": bags.reading,
+    "extract-others": bags.extracting,
+    "extract-memory": bags.memory,
     "start-up": scale.start_up,
     "opening": scale.opening,
-    "memory": scale.memory,
+    "worker-memory": scale.memory,
     "workers": scale.workers,
 }
 _LINE = "{:<58}{:>10}{:>10}{:>9}{:>11}  {}"
@@ -28,7 +31,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}; default: all")
     parser.add_argument("--image", type=Path, help="a real 2448 x 2048 JPEG to use in place of the rendered ones")
-    parser.add_argument("--scratch", type=Path, help="where the inputs go; they need 5 GB")
+    parser.add_argument("--scratch", type=Path, help="where the inputs go; they need 22 GB")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):
         parser.error(f"no benchmark named {', '.join(unknown)}")

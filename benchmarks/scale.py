@@ -1,6 +1,5 @@
 """Start-up, opening large trees, memory and workers."""
 
-import shutil
 from collections.abc import Iterator
 from functools import partial
 
@@ -12,7 +11,7 @@ from uavscenes.jobs.runner import available_cores
 from uavscenes.release.catalogue import RELEASED
 
 from .inputs import Inputs
-from .measure import Row, in_turns, limit_row, one_core, peak_megabytes, python, ratio_row, seconds
+from .measure import Row, in_turns, limit_row, one_core, python, ratio_row, seconds
 
 
 def start_up(_: Inputs) -> Iterator[Row]:
@@ -34,12 +33,6 @@ def opening(inputs: Inputs) -> Iterator[Row]:
 
 
 def memory(inputs: Inputs) -> Iterator[Row]:
-    out = inputs.folder / "ours"
-    for frames in (20, 600):
-        bag = inputs.bag(frames)
-        peak = peak_megabytes("tools/extract_bag.py", bag, "--out", out)
-        shutil.rmtree(out)
-        yield limit_row(f"extract_bag, peak memory, {bag.stat().st_size / 1e9:.2f} GB bag", peak, 1000, "MB")
     dataset, sizes = ImageSegDataset(inputs.tree(24_126, RELEASED), "all"), []
     batches = iter(DataLoader(dataset, batch_size=16, shuffle=True, num_workers=1))
     worker = max(psutil.Process().children(), key=lambda child: child.create_time())

@@ -13,19 +13,22 @@ _SMALL = 20
 
 
 def extract(inputs: Inputs) -> Iterator[Row]:
-    theirs, ours = inputs.folder / "theirs", inputs.folder / "ours"
     for frames, target in ((_SMALL, None), (600, 30.0)):
-        bag = inputs.bag(frames)
-        with one_core():
-            before = python("benchmarks/baselines/extract.py", bag, theirs)
-            after = _median_of_three(ours, "tools/extract_bag.py", bag, "--out", ours)
-        for pattern in ("*.jpg", "*.txt"):
-            for expected, found in zip(sorted(theirs.glob(pattern)), sorted(ours.rglob(pattern)), strict=True):
-                if expected.read_bytes() != found.read_bytes():
-                    raise AssertionError(f"{found} differs from the baseline's {expected}")
-        shutil.rmtree(theirs)
-        shutil.rmtree(ours)
-        yield ratio_row(f"extract_bag, {frames} frames", before, after, target)
+        yield extract_row(f"extract_bag, {frames} frames", inputs.bag(frames), inputs.folder, target)
+
+
+def extract_row(work: str, bag: Path, scratch: Path, target: float | None) -> Row:
+    theirs, ours = scratch / "theirs", scratch / "ours"
+    with one_core():
+        before = python("benchmarks/baselines/extract.py", bag, theirs)
+        after = _median_of_three(ours, "tools/extract_bag.py", bag, "--out", ours)
+    for pattern in ("*.jpg", "*.png", "*.txt"):
+        for expected, found in zip(sorted(theirs.glob(pattern)), sorted(ours.rglob(pattern)), strict=True):
+            if expected.read_bytes() != found.read_bytes():
+                raise AssertionError(f"{found} differs from the baseline's {expected}")
+    shutil.rmtree(theirs)
+    shutil.rmtree(ours)
+    return ratio_row(work, before, after, target)
 
 
 def project(inputs: Inputs) -> Iterator[Row]:

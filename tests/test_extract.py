@@ -161,7 +161,7 @@ def test_one_bad_bag_does_not_stop_the_others(bag, tmp_path):
     page = tmp_path / ("a long name " * 12 + ".bag")
     page.write_text("<!DOCTYPE html><html>Quota exceeded</html>")
     result = python("tools/extract_bag.py", page, shutil.copy(bag, tmp_path / "b.bag"), "--out", tmp_path / "out")
-    assert result.returncode == 1 and f"error: {page}: this is a web page" in result.stderr
+    assert result.returncode == 1 and f"error: {page}: this is an HTML web page" in result.stderr
     assert "Traceback" not in result.stderr and list(UAVScenes(tmp_path / "out")) == ["b"]
 
 

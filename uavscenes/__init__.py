@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .geometry.camera import Camera
     from .geometry.pose import Pose
     from .geometry.projection import project_labels, sparse_depth
+    from .geometry.scan import Scan
     from .jobs.extract.job import extract_bag
     from .jobs.project import project_tree
     from .release.frame import Frame
@@ -27,6 +28,7 @@ __all__ = [
     "ImageSegDataset",
     "MissingDataError",
     "Pose",
+    "Scan",
     "Sequence",
     "UAVScenes",
     "UAVScenesError",
@@ -48,6 +50,7 @@ _MODULES = {
     "ImageSegDataset": "datasets.image_seg",
     "MissingDataError": "errors",
     "Pose": "geometry.pose",
+    "Scan": "geometry.scan",
     "Sequence": "release.sequence",
     "UAVScenes": "release.tree",
     "UAVScenesError": "errors",

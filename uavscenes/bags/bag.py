@@ -1,19 +1,22 @@
 """A recording, and which of its topics to read."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from os import PathLike
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
-from ..errors import FormatError, MissingDataError, UsageError, listed, naming, warn
-from . import kinds, ros1
-from .container import Container
-from .images import Image
+from ..errors import MissingDataError, UAVScenesError, UsageError, listed, warn
+from ..geometry.scan import Scan
+from . import kinds, parts
+from .containers.container import ROS_ENCODINGS, Container
+from .containers.opening import open_container
 from .kinds import Kind
-from .navigation import Fix
-from .scans import Scan
-from .stream import Stream
+from .messages.camera_info import CameraInfo
+from .messages.images import Image
+from .messages.navigation import Attitude, Fix, Imu, RtkHeading, RtkQuality
+from .parts import StrPath
+from .stream import Records, Stream
 
 T = TypeVar("T")
 
@@ -25,25 +28,35 @@ class Topic(NamedTuple):
 
 
 class Bag:
-    """A ROS 1 bag. It is only ever read.
+    """A ROS 1, ROS 2 or MCAP recording: one file, a folder, or a list of parts. It is only ever read.
 
     With `topic=None`, a method takes MARS-LVIG's topic if it is there, or else the only one of its kind.
+    Stamps are the headers', unless they are zero or `record_time` is set. Of a damaged recording every
+    whole message is read; `losses` says what is not, and so does a warning.
     """
 
-    def __init__(self, path: str | PathLike[str]) -> None:
-        self.path = Path(path).expanduser()
-        self._containers = [_open(self.path)]
+    def __init__(self, path: StrPath | Iterable[StrPath], *, record_time: bool = False) -> None:
+        paths = parts.as_paths(path)
+        if not paths:
+            raise UsageError("a bag needs at least one file")
+        self.source, self.name, self._record_time = listed(paths, 3), parts.name_of(paths), record_time
+        self.losses: list[str] = []
+        self.damaged = False
+        """Whether more is wrong than an end that was cut off."""
         self._channels: dict[str, list[tuple[Container, int]]] = defaultdict(list)
-        for container in self._containers:
-            for number, channel in container.channels.items():
-                self._channels[channel.topic].append((container, number))
-        self.topics = {
-            name: Topic(name, found[0][0].channels[found[0][1]].type, sum(c.count(n) for c, n in found))
-            for name, found in sorted(self._channels.items())
-        }
-        self.losses = [f"{part.path}: {loss}" for part in self._containers for loss in part.losses]
-        for loss in self.losses:
-            warn(loss)
+        with ExitStack() as cleanup:
+            for part in (part for given in paths for part in self._open(given, cleanup)):
+                self.losses += [f"{part.name}: {loss}" for loss in [*part.losses, *filter(None, [part.cut])]]
+                self.damaged |= bool(part.losses)
+                for number, channel in part.channels.items():
+                    self._channels[channel.topic].append((part, number))
+            for loss in self.losses[:5] + [f"{self.source}: and more; see Bag.losses"] * (len(self.losses) > 5):
+                warn(loss)
+            self._cleanup = cleanup.pop_all()
+        self.topics: dict[str, Topic] = {}
+        for name, found in sorted(self._channels.items()):
+            types = dict.fromkeys(part.channels[number].type for part, number in found)
+            self.topics[name] = Topic(name, " or ".join(types), sum(part.count(number) for part, number in found))
 
     def images(self, topic: str | None = None) -> Iterator[Image]:
         return iter(self.stream(kinds.IMAGES, topic))
@@ -54,31 +67,65 @@ class Bag:
     def fixes(self, topic: str | None = None) -> Iterator[Fix]:
         return iter(self.stream(kinds.FIXES, topic))
 
-    def candidates(self, kind: Kind[Any]) -> list[str]:
-        """The topics that `topic=None` could mean."""
-        found = [topic.name for topic in self.topics.values() if topic.type in kind.decoders and topic.messages]
-        return [kind.usual_topic] if kind.usual_topic in found else found
+    def camera_infos(self, topic: str | None = None) -> Iterator[CameraInfo]:
+        return iter(self.stream(kinds.CAMERA_INFO, topic))
+
+    def imu(self, topic: str | None = None) -> Iterator[Imu]:
+        return iter(self.stream(kinds.IMU, topic))
+
+    def attitudes(self, topic: str | None = None) -> Iterator[Attitude]:
+        return iter(self.stream(kinds.ATTITUDES, topic))
+
+    def rtk_qualities(self, topic: str | None = None) -> Iterator[RtkQuality]:
+        return iter(self.stream(kinds.RTK_QUALITY, topic))
+
+    def rtk_headings(self, topic: str | None = None) -> Iterator[RtkHeading]:
+        return iter(self.stream(kinds.RTK_HEADINGS, topic))
+
+    def records(self, topic: str) -> Records:
+        """Any topic's serialised messages and record times."""
+        return Records(topic, self._channels_of(topic))
+
+    def topics_of(self, kind: Kind[Any]) -> list[str]:
+        """The topics that have messages of a kind."""
+        found = [name for name, topic in self.topics.items() if topic.messages and self._decodable(kind, name)]
+        return found if kind.has_header else [name for name in found if name == kind.usual_topic]
+
+    def default_topic(self, kind: Kind[Any]) -> str | None:
+        """The topic that `topic=None` means; None if the bag has none of the kind."""
+        found = self.topics_of(kind)
+        if kind.usual_topic in found:
+            return kind.usual_topic
+        if len(found) > 1:
+            option = f"{kind.option} or " if kind.option else ""
+            raise UsageError(f"{self.source}: several {kind.noun} topics: {listed(found)}. Choose with {option}topic=.")
+        return found[0] if found else None
+
+    def camera_info_topic(self, image_topic: str) -> str | None:
+        """The one beside the image topic, as ROS has it; or the only one, in a bag with one camera."""
+        found, base = self.topics_of(kinds.CAMERA_INFO), image_topic.removesuffix("/compressed")
+        for name in (f"{base}/camera_info", f"{base.rpartition('/')[0]}/camera_info"):
+            if name in found:
+                return name
+        return found[0] if len(found) == len(self.topics_of(kinds.IMAGES)) == 1 else None
 
     def stream(self, kind: Kind[T], topic: str | None = None) -> Stream[T]:
         """A topic's messages, for fetching by position."""
-        if topic is None:
-            found = self.candidates(kind)
-            if len(found) > 1:
-                raise UsageError(
-                    f"{self.path}: several {kind.noun} topics: {listed(found)}. Choose with topic= or {kind.option}."
-                )
-            if not found:
-                raise MissingDataError(f"{self.path}: no {kind.noun} topic; its topics are {listed(self.topics)}")
-            topic = found[0]
-        if topic not in self.topics:
-            raise MissingDataError(f"{self.path}: no topic {topic}; its topics are {listed(self.topics)}")
-        if self.topics[topic].type not in kind.decoders:
-            raise UsageError(f"{self.path}: {topic} holds {self.topics[topic].type}, not {listed(kind.decoders)}")
-        return Stream(kind, topic, self._channels[topic])
+        if (topic := topic or self.default_topic(kind)) is None:
+            raise MissingDataError(f"{self.source}: no {kind.noun} topic; {self.describe_topics()}")
+        channels = self._channels_of(topic)
+        if not self._decodable(kind, topic):
+            raise UsageError(
+                f"{self.source}: {topic} holds {self.topics[topic].type}, not ROS's {listed(kind.decoders)}"
+            )
+        return Stream(kind, topic, channels, record_time=self._record_time)
+
+    def describe_topics(self) -> str:
+        found = [f"{topic.name} ({topic.type})" for topic in self.topics.values() if topic.messages]
+        return f"its topics are {listed(found)}" if found else "the bag is empty"
 
     def close(self) -> None:
-        for container in self._containers:
-            container.close()
+        self._cleanup.close()
 
     def __enter__(self) -> Self:
         return self
@@ -86,18 +133,25 @@ class Bag:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _open(self, path: Path, cleanup: ExitStack) -> list[Container]:
+        """In a folder, a part that cannot be read is a loss, as long as another can."""
+        opened, errors = [], []
+        for file in parts.files_of(path):
+            try:
+                opened.append(open_container(file, cleanup))
+            except UAVScenesError as error:
+                errors.append(error)
+        if not opened:
+            raise errors[0]
+        self.losses += [f"{error}; this part of the recording is lost" for error in errors]
+        self.damaged |= bool(errors)
+        return opened
 
-def _open(path: Path) -> Container:
-    try:
-        with path.open("rb") as stream:
-            start = stream.read(512)
-    except OSError as error:
-        raise MissingDataError(f"{path}: cannot be read: {error.strerror}") from error
-    with naming(path):
-        if start.startswith(ros1.MAGIC):
-            return ros1.Ros1File(path)
-        if not start:
-            raise FormatError("the file is empty")
-        if b"<html" in start.lower() or b"<!doctype html" in start.lower():
-            raise FormatError("this is a web page, not a bag; a failed download leaves one. Download it again.")
-        raise FormatError(f"not a ROS bag: it starts with {start[:16]!r}")
+    def _channels_of(self, topic: str) -> list[tuple[Container, int]]:
+        if topic not in self.topics:
+            raise MissingDataError(f"{self.source}: no topic {topic}; {self.describe_topics()}")
+        return self._channels[topic]
+
+    def _decodable(self, kind: Kind[Any], topic: str) -> bool:
+        channels = (part.channels[number] for part, number in self._channels[topic])
+        return all(channel.type in kind.decoders and channel.encoding in ROS_ENCODINGS for channel in channels)

@@ -1,38 +1,37 @@
 """One topic's messages, by position."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..arrays import Int64
+from ..arrays import Bytes, Int64
 from ..errors import FormatError
 from ..formats.stamps import format_stamp
-from .container import Container
+from .containers.compression import ZSTD_MAGIC, decompress_start
+from .containers.container import Container
 from .kinds import Kind
-from .wire import STAMP_END, Message, header_stamp
+from .messages.wire import STAMP_END, Message
 
 T = TypeVar("T")
 
 
-@dataclass(slots=True)
-class _Origin:
-    """Formatted only if something goes wrong."""
+class Origin(NamedTuple):
+    """Which message it is; formatted only if something goes wrong."""
 
-    container: Container
+    file: str
     topic: str
     time: int
 
     def __str__(self) -> str:
-        return f"{self.container.path}: {self.topic}, recorded at {format_stamp(self.time)}"
+        return f"{self.file}: {self.topic}, recorded at {format_stamp(self.time)}"
 
 
-class Stream(Generic[T]):
-    """Decoded messages in the order of their recording. Any thread may fetch any of them."""
+class Records:
+    """A topic's serialised messages from all parts, in the order of their recording. Any thread may fetch any."""
 
-    def __init__(self, kind: Kind[T], topic: str, channels: Sequence[tuple[Container, int]]) -> None:
-        self.kind, self.topic = kind, topic
+    def __init__(self, topic: str, channels: Sequence[tuple[Container, int]]) -> None:
+        self.topic = topic
         self._channels = [(container, container.channels[number]) for container, number in channels]
         parts = [container.locations(number) for container, number in channels]
         locations = np.concatenate(parts)
@@ -43,32 +42,63 @@ class Stream(Generic[T]):
     def __len__(self) -> int:
         return len(self._rows)
 
+    @property
+    def record_times(self) -> Int64:
+        return self._rows[:, 0]
+
+    def origin(self, position: int) -> Origin:
+        time, owner, _, _ = self._rows[position].tolist()
+        return Origin(self._channels[owner][0].name, self.topic, time)
+
+    def data(self, position: int) -> Bytes:
+        try:
+            return self._read(*self._rows[position, 1:].tolist())
+        except FormatError as error:
+            raise FormatError(f"{self.origin(position)}: {error}") from error.__cause__
+
+    def _read(self, owner: int, block: int, offset: int, limit: int | None = None) -> Bytes:
+        container, channel = self._channels[owner]
+        data = container.read(block, offset, limit)
+        if channel.encoding == "cdr" and data[:4] == ZSTD_MAGIC:  # ROS 2 can compress each message by itself
+            if limit is not None:
+                return decompress_start("zstd", container.read(block, offset), limit)[0]
+            data, whole = decompress_start("zstd", data)
+            if not whole:
+                raise FormatError("the compressed message is cut short")
+        return data
+
+
+class Stream(Records, Generic[T]):
+    """Decoded messages. With `record_time` they are stamped with the time of their recording."""
+
+    def __init__(
+        self, kind: Kind[T], topic: str, channels: Sequence[tuple[Container, int]], *, record_time: bool
+    ) -> None:
+        super().__init__(topic, channels)
+        self.kind, self._record_time = kind, record_time
+
     def __iter__(self) -> Iterator[T]:
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, position: int) -> T:
         time, owner, block, offset = self._rows[position].tolist()
         container, channel = self._channels[owner]
-        origin = _Origin(container, self.topic, time)
+        origin = Origin(container.name, self.topic, time)
         try:
-            data = container.read(block, offset)
-            return self.kind.decoders[channel.type](Message(channel, data, header_stamp(data) or time, origin))
+            message = Message(self._read(owner, block, offset), channel, time, origin)
+            if self.kind.has_header:
+                message.header(keep_record_time=self._record_time)
+            return self.kind.decoders[channel.type](message)
         except FormatError as error:
             raise FormatError(f"{origin}: {error}") from error.__cause__
 
-    def origin(self, position: int) -> str:
-        """The message's file, topic and time."""
-        time, owner, _, _ = self._rows[position].tolist()
-        return str(_Origin(self._channels[owner][0], self.topic, time))
-
     def stamp(self, position: int) -> int:
-        """The header's stamp, or the record time where that is zero. The message is not decoded."""
+        """The message's stamp, without decoding it."""
         time, owner, block, offset = self._rows[position].tolist()
+        if self._record_time or not self.kind.has_header:
+            return time
         try:
-            return header_stamp(self._channels[owner][0].read(block, offset, STAMP_END)) or time
+            data = self._read(owner, block, offset, STAMP_END)
+            return Message(data, self._channels[owner][1], time).header_stamp()
         except FormatError as error:
             raise FormatError(f"{self.origin(position)}: {error}") from error.__cause__
-
-    @property
-    def record_times(self) -> Int64:
-        return self._rows[:, 0]

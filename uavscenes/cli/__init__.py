@@ -12,9 +12,10 @@ from .. import __version__
 from ..errors import UAVScenesError, UAVScenesWarning
 from .demo import demo
 from .extract import extract
+from .info import info
 from .project import project
 
-COMMANDS: dict[str, Callable[..., None]] = {"demo": demo, "extract": extract, "project": project}
+COMMANDS: dict[str, Callable[..., None]] = {"demo": demo, "extract": extract, "info": info, "project": project}
 
 
 def main(command: str | None = None) -> None:

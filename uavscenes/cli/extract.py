@@ -1,58 +1,76 @@
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
-from ..errors import UAVScenesError, UsageError
+from ..errors import UAVScenesError, UsageError, listed
 from .shared import Calibration, Quiet, Workers, exit_on
+
+if TYPE_CHECKING:
+    from ..jobs.extract.job import ExtractReport
+
+Topic = Annotated[str | None, Option(metavar="TOPIC", help="The topic to take, or 'none'.")]
+ScanFormat = StrEnum("ScanFormat", ["txt", "npy"])
+Noise = StrEnum("Noise", ["likely", "any"])
 
 
 def extract(
-    bags: Annotated[list[Path], Argument(metavar="BAG...", help="Each becomes a run.")],
+    context: Context,
+    bags: Annotated[list[Path], Argument(metavar="BAG...", help="Files or folders. Each recording becomes a run.")],
     out: Annotated[Path, Option(metavar="DIR", help="The root to write under.")],
-    name: Annotated[str | None, Option(metavar="RUN", help="The run's name.  [default: the bag's]")] = None,
+    name: Annotated[
+        str | None, Option(metavar="RUN", help="The name of the one run that all BAGs make.  [default: the bag's]")
+    ] = None,
+    start: Annotated[float | None, Option(metavar="SECONDS", help="From this long after the first frame.")] = None,
+    end: Annotated[float | None, Option(metavar="SECONDS", help="Until this long after the first frame.")] = None,
+    skip: Annotated[int, Option(min=0, metavar="N", help="Drop N frames at each end.")] = 0,
     interval: Annotated[int | None, Option(min=1, metavar="N", help="Keep every Nth frame.  [default: 1]")] = None,
-    skip: Annotated[int, Option(min=0, metavar="N", help="Drop N frames at each end first.")] = 0,
     like: Annotated[Path | None, Option(metavar="ROOT", help="Keep exactly the frames of this run in ROOT.")] = None,
+    image_topic: Topic = None,
+    lidar_topic: Topic = None,
+    rtk_topic: Topic = None,
+    camera_info_topic: Topic = None,
     calibration: Calibration = None,
+    image_time_offset: Annotated[
+        float, Option(metavar="SECONDS", help="Add this to an image's stamp to put it on the LiDAR's clock.")
+    ] = 0.0,
+    record_time: Annotated[bool, Option("--record-time", help="Use the recorder's times, not the headers'.")] = False,
     max_gap: Annotated[
         float | None,
-        Option(
-            min=0,
-            max=1e9,
-            metavar="SECONDS",
-            help="How far an image's scan may be.  [default: 0.55 scan periods]",
-        ),
+        Option(min=0, metavar="SECONDS", help="How far an image's scan may be.  [default: 0.55 scan periods]"),
     ] = None,
+    scan_format: Annotated[ScanFormat, Option(help="npy keeps reflectivity, time, tag and line.")] = ScanFormat.txt,
+    drop_noise: Annotated[Noise | None, Option(help="Drop points that a Livox tags as noise.")] = None,
+    navigation: Annotated[
+        bool, Option("--navigation", help="Also write IMU, attitude, GPS, RTK quality and heading as CSV.")
+    ] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace files that exist.")] = False,
     workers: Workers = None,
     quiet: Quiet = False,
 ) -> None:
     """Write a bag's images, scans and RTK positions in the release's layout."""
+    from ..bags.parts import Recording, recordings
     from ..jobs.extract.job import extract_bag
 
-    if len({bag.stem if name is None else name for bag in bags}) < len(bags):
-        raise UsageError("several bags would get the same run name; extract them one by one, each with its --name")
+    options = {key: value for key, value in context.params.items() if key not in ("bags", "out", "name", "quiet")}
+    found = recordings(bags) if name is None else [Recording(name, bags)]
+    names = [recording.name for recording in found]
+    if repeated := sorted({name for name in names if names.count(name) > 1}):
+        raise UsageError(f"several recordings would be named {listed(repeated)}; extract each with its own --name")
     errors: list[UAVScenesError] = []
-    for bag in bags:
+    for recording in found:
         try:
-            report = extract_bag(
-                bag,
-                out,
-                name=name,
-                interval=interval,
-                skip=skip,
-                like=like,
-                calibration=calibration,
-                max_gap=max_gap,
-                overwrite=overwrite,
-                workers=workers,
-                progress=not quiet,
-            )
+            report = extract_bag(recording.paths, out, name=recording.name, progress=not quiet, **options)
         except UAVScenesError as error:
             errors.append(error)
-            continue
-        errors += report.errors
-        print(f"{report.run}: {report.written} frames written, {report.kept} already there, in {report.folder}")
-        print(f"  unpaired: {report.unpaired_images} images, {report.unpaired_scans} scans; {report.fixes} RTK fixes")
+        else:
+            errors += report.errors
+            _print(report)
     exit_on(errors)
+
+
+def _print(report: "ExtractReport") -> None:
+    print(f"{report.run}: {report.written} frames written, {report.kept} already there, in {report.folder}")
+    print(f"  unpaired: {report.unpaired_images} images, {report.unpaired_scans} scans; {report.fixes} position fixes")
+    print(f"  topics: {listed(report.topics)}")

@@ -12,6 +12,9 @@ def project(
     sequence: Annotated[list[str] | None, Option(metavar="RUN", help="Only this run; repeatable.")] = None,
     interval: Annotated[int | None, Option(min=1, metavar="N", help="Only this interval.")] = None,
     calibration: Calibration = None,
+    deskew: Annotated[
+        bool, Option("--deskew", help="Undo the motion during each sweep first. Needs npy scans and poses.")
+    ] = False,
     color: Annotated[bool, Option("--color", "--colour", help="Also write `R G B` labels.")] = False,
     ply: Annotated[bool, Option("--ply", help="Also write each scan as a PLY in its labels' colours.")] = False,
     overwrite: Annotated[
@@ -30,6 +33,7 @@ def project(
         sequences=sequence,
         interval=interval,
         calibration=calibration,
+        deskew=deskew,
         color=color,
         ply=ply,
         overwrite=overwrite,

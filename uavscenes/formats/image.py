@@ -6,7 +6,7 @@ import re
 import numpy as np
 import simplejpeg
 
-from ..arrays import Bytes, UInt8
+from ..arrays import Array, Bytes, UInt8
 from ..errors import FormatError
 from ..geometry.view import View
 from . import png
@@ -54,6 +54,16 @@ def decode_rgb(data: Bytes, reduction: int = 1) -> UInt8:
     if reduction == 1:
         return _decode_jpeg(data)
     return _decode_jpeg(data, min_width=-(-width // reduction), min_height=-(-height // reduction))
+
+
+def decode_pixels(data: Bytes) -> Array:
+    """H x W grey or H x W x 3 RGB, in the file's own depth."""
+    image_size(data)
+    if not is_jpeg(data):
+        return png.decode_pixels(data)
+    if simplejpeg.decode_jpeg_header(data, strict=False)[2] == "Gray":
+        return _decode_jpeg(data, colorspace="GRAY")[..., 0]
+    return _decode_jpeg(data)
 
 
 def _decode_jpeg(data: Bytes, **options: int | str) -> UInt8:

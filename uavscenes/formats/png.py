@@ -1,4 +1,4 @@
-"""PNG. Label masks take a fast path; Pillow decodes every other kind."""
+"""PNG. Label masks take a fast path; Pillow decodes the rarer kinds of mask, and OpenCV pictures."""
 
 import io
 import struct
@@ -50,12 +50,36 @@ def decode_ids(data: Bytes) -> Array:
 
 
 def decode_rgb(data: Bytes) -> UInt8:
-    """H x W x 3; 16-bit samples keep their high byte."""
-    header = _header(data)
+    return as_rgb8(decode_pixels(data))
+
+
+def decode_pixels(data: Bytes) -> Array:
+    """H x W grey or H x W x 3 RGB, in 8 or 16 bits as stored."""
+    import cv2
+
+    _header(data)
     _checked_stream(data)
-    if header.bit_depth == 16 and header.colour_type == _GREY:
-        return np.repeat((_decode_with_pillow(data) >> 8).astype(np.uint8)[..., None], 3, axis=2)
-    return _decode_with_pillow(data, "RGB")
+    flags = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+    if pixels is None:
+        raise FormatError("the PNG is damaged: its pixels do not decode")
+    return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+
+
+def encode_pixels(pixels: Array) -> Bytes:
+    """A PNG of grey or RGB pixels in 8 or 16 bits."""
+    import cv2
+
+    return cv2.imencode(".png", pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))[1].data
+
+
+def as_rgb8(pixels: Array) -> UInt8:
+    """H x W x 3 from grey or RGB pixels; 16-bit samples keep their high byte."""
+    import cv2
+
+    if pixels.dtype == np.uint16:
+        pixels = (pixels >> 8).astype(np.uint8)
+    return pixels if pixels.ndim == 3 else np.asarray(cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB), np.uint8)
 
 
 def load_kernel() -> None:
@@ -109,12 +133,12 @@ def _decode_one_byte_pixels(stream: Bytes, width: int, height: int) -> UInt8:
     return rows[:, 1:]
 
 
-def _decode_with_pillow(data: Bytes, mode: str | None = None) -> Array:
+def _decode_with_pillow(data: Bytes) -> Array:
     from PIL import Image
 
     try:
         with Image.open(io.BytesIO(data), formats=["PNG"]) as image:
-            return np.array(image.convert(mode) if mode else image)
+            return np.array(image)
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise FormatError(f"the PNG is damaged: {error}") from error
 

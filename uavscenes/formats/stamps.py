@@ -1,7 +1,9 @@
 """Time as text. A float64 cannot hold these stamps, so none is ever used."""
 
+from collections.abc import Sequence
 from decimal import Decimal, InvalidOperation
 
+from ..arrays import Int64
 from ..errors import FormatError
 from ..geometry.timeline import SECOND
 
@@ -12,6 +14,11 @@ def format_stamp(stamp: int) -> str:
     """Nanoseconds as `1658137057.641204937`."""
     seconds, nanoseconds = divmod(abs(int(stamp)), SECOND)
     return f"{'-' if stamp < 0 else ''}{seconds}.{nanoseconds:09d}"
+
+
+def format_range(stamps: Sequence[int] | Int64) -> str:
+    """The first and last of sorted stamps."""
+    return f"{format_stamp(stamps[0])} to {format_stamp(stamps[-1])}"
 
 
 def parse_stamp(text: str) -> int:

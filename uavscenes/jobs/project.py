@@ -44,6 +44,7 @@ def project_tree(
     sequences: Iterable[str] | None = None,
     interval: int | None = None,
     calibration: StrPath | None = None,
+    deskew: bool = False,
     color: bool = False,
     ply: bool = False,
     overwrite: bool = False,
@@ -66,7 +67,7 @@ def project_tree(
             f"image's stamp and belongs in {RunLayout(data.root, runs[0].name, runs[0].interval).folder(Modality.MASK)}"
         )
     wanted = {Modality.POINT_LABELS, *[Modality.POINT_COLORS] * color, *[Modality.POINT_PLY] * ply}
-    # All are set up first, so that a bad calibration stops the job before it writes anything.
+    # All are set up first, so that a bad calibration or missing poses stop the job before it writes anything.
     labellers = [
         _Labeller(
             run,
@@ -74,6 +75,7 @@ def project_tree(
             run.run.sources if in_place else present.get(run.name, RunSources()),
             wanted,
             in_place=in_place,
+            deskew=deskew,
             overwrite=overwrite,
         )
         for run in runs
@@ -95,9 +97,10 @@ class _Labeller:
         wanted: set[Modality],
         *,
         in_place: bool,
+        deskew: bool,
         overwrite: bool,
     ) -> None:
-        self._sequence, self._wanted, self._overwrite = sequence, wanted, overwrite
+        self._sequence, self._wanted, self._overwrite, self._deskew = sequence, wanted, overwrite, deskew
         self._frames = sequence.having("points", "mask")
         # The labels are written last: they mark a frame as done.
         kinds = Modality.POINT_PLY, Modality.POINT_COLORS, Modality.POINT_LABELS
@@ -107,6 +110,8 @@ class _Labeller:
         if any(map(self._projects, self._pending)):
             self._camera_from_lidar = sequence.camera_from_lidar
             sequence.run.camera()
+        if deskew and self._pending:
+            _ = sequence.run.poses
 
     def run(self, workers: int | None, progress: bool) -> ProjectReport:
         for kind in {kind for frame in self._pending for kind in self._needed(frame)}:
@@ -136,7 +141,7 @@ class _Labeller:
         ]
 
     def _label(self, frame: Frame) -> bool:
-        points, projects = frame.points(), self._projects(frame)
+        points, projects = frame.points(deskew=self._deskew), self._projects(frame)
         ids = self._project(frame, points) if projects else self._existing_ids(frame, len(points))
         stem = layout.scan_stem(frame.stamp, frame.scan_stamp)
         for kind in self._needed(frame):

@@ -24,6 +24,7 @@ def run(
     items: Sequence[T],
     *,
     label: str,
+    unit: str = "frame",
     workers: int | None = None,
     progress: bool = True,
     delay: float = 0,
@@ -59,7 +60,7 @@ def run(
     bar = tqdm(
         total=len(items),
         desc=label,
-        unit="frame",
+        unit=unit,
         disable=not (progress and items),
         mininterval=pause,
         delay=delay,

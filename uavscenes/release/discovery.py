@@ -76,6 +76,8 @@ def discover(root: Path) -> dict[str, RunSources]:
         for file_name in RUN_FILES:
             for position in (folder.names == file_name.encode()).nonzero()[0]:
                 runs[name].files[file_name].append((source, folder.file(position)))
+                if prefix:  # a run may have no frames, as from a bag with positions alone
+                    named.add(name)
     for run in runs.values():
         run.sort()
     return {name: runs[name] for name in sorted(named)}

@@ -6,12 +6,13 @@ import numpy as np
 
 from ..arrays import Array, Bytes, Float32, UInt8
 from ..errors import FormatError, MissingDataError, UsageError, listed, naming
-from ..formats import image, png, point_text
+from ..formats import image, png, point_text, scan_npy
 from ..formats.stamps import format_stamp
 from ..geometry.camera import Camera
 from ..geometry.geodesy import GeoPosition
 from ..geometry.pose import Pose
 from ..geometry.projection import sparse_depth
+from ..geometry.scan import Scan
 from ..geometry.view import Size, View, checked_size
 from . import layout
 from .layout import Modality
@@ -85,9 +86,29 @@ class Frame:
         """The mask as it is in its file: raw ids, unchecked, at the file's size."""
         return self.file(Modality.MASK).decode(png.decode_ids)
 
-    def points(self) -> Float32:
-        """N x 3 metres in the LiDAR frame, whose x points at the ground."""
-        return self.file(Modality.SCAN).decode(point_text.decode_scan)
+    def points(self, *, deskew: bool = False) -> Float32:
+        """N x 3 metres in the LiDAR frame, whose x points at the ground.
+
+        With `deskew`, the motion during the sweep is undone, and the frame is the LiDAR's at the image's stamp.
+        """
+        scan = self.scan()
+        if not deskew or not len(scan.points):
+            return scan.points
+        if scan.times is None:
+            raise MissingDataError(
+                f"{self.file(Modality.SCAN).path}: the scan has no point times to deskew by. "
+                "Extract it with --scan-format npy, from a sensor that has them."
+            )
+        stamps, camera_from_lidar = self._scan_time + scan.times, self._run.calibration.camera_from_lidar
+        points = self._run.poses.trajectory.deskew(scan.points, stamps, camera_from_lidar, to=self.stamp)
+        if points is None:
+            raise self._no_pose_near_scan()
+        return points
+
+    def scan(self) -> Scan:
+        """The points with their reflectivity, times, tag and line, which only npy scans have."""
+        points, fields = self.file(Modality.SCAN).decode(_decode_scan)
+        return Scan(self.scan_stamp, points, fields, fields["time"].copy if "time" in fields else None)
 
     def point_labels(self) -> UInt8:
         """N classes, in the order of `points()`."""
@@ -105,9 +126,9 @@ class Frame:
             raise FormatError(f"{file.path}: these labels are for another scan than {scan.path}")
         return read_point_ids(file, scan, len(self.points()))
 
-    def depth(self) -> Float32:
+    def depth(self, *, deskew: bool = False) -> Float32:
         """H x W metres along the optical axis, from the scan; 0 where no point falls."""
-        return sparse_depth(self.points(), self.camera, self._run.calibration.camera_from_lidar)
+        return sparse_depth(self.points(deskew=deskew), self.camera, self._run.calibration.camera_from_lidar)
 
     @property
     def image_size(self) -> tuple[int, int]:
@@ -132,9 +153,9 @@ class Frame:
     @property
     def world_from_lidar(self) -> Pose:
         """The LiDAR's pose at `scan_stamp`."""
-        world_from_camera = self._run.poses.trajectory.at(self.scan_stamp)
+        world_from_camera = self._run.poses.trajectory.at(self._scan_time)
         if world_from_camera is None:
-            raise MissingDataError(f"{self._run_file(layout.POSES)}: no pose near the scan of {self._name}")
+            raise self._no_pose_near_scan()
         return world_from_camera @ self._run.calibration.camera_from_lidar
 
     @property
@@ -152,6 +173,15 @@ class Frame:
     @property
     def _name(self) -> str:
         return f"frame {format_stamp(self.stamp)} of {self.sequence}"
+
+    @property
+    def _scan_time(self) -> int:
+        """`scan_stamp` on the camera's clock."""
+        scanned = self.has("points") or self.has("point_labels")
+        return self.scan_stamp - self._run.image_time_offset if scanned else self.stamp
+
+    def _no_pose_near_scan(self) -> MissingDataError:
+        return MissingDataError(f"{self._run_file(layout.POSES)}: no pose near the scan of {self._name}")
 
     def _run_file(self, name: str) -> str:
         file = self._run.run_file(name)
@@ -172,6 +202,10 @@ class Frame:
         if self.stamp in self._run.poses.stamps:
             raise FormatError(f"{self._run_file(layout.POSES)}: the T4x4 of {self._name} is not a rigid transform")
         raise MissingDataError(f"{self._run_file(layout.POSES)}: no pose for {self._name}")
+
+
+def _decode_scan(data: Bytes) -> tuple[Float32, dict[str, Array]]:
+    return scan_npy.decode_scan(data) if data[:6] == scan_npy.MAGIC else (point_text.decode_scan(data), {})
 
 
 def read_point_ids(file: File, scan: File, count: int) -> Array:

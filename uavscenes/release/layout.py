@@ -12,7 +12,8 @@ POSES = "sampleinfos_interpolated.json"
 RTK = "rtk_positions_raw.csv"
 CALIBRATION = "calibration.yaml"
 CLASSES = "classes.yaml"
-RUN_FILES = (POSES, RTK, CALIBRATION, CLASSES)
+EXTRACTION = "extraction.json"
+RUN_FILES = (POSES, RTK, CALIBRATION, CLASSES, EXTRACTION)
 
 WRAPPER = re.compile(r"interval\d+_(CAM_LIDAR|CAM_label|LIDAR_label)")
 _SCAN_NAME = re.compile(r"image(.+)_lidar(.+)")
@@ -22,7 +23,7 @@ class Modality(Enum):
     """A kind of per-frame file: the ends of its wrapper's and its folder's names, and its extensions."""
 
     IMAGE = "CAM_LIDAR", "CAM", ("jpg", "jpeg", "png")
-    SCAN = "CAM_LIDAR", "LIDAR", ("txt",)
+    SCAN = "CAM_LIDAR", "LIDAR", ("txt", "npy")
     MASK = "CAM_label", "CAM_label_id", ("png",)
     MASK_COLOR = "CAM_label", "CAM_label_color", ("png",)
     POINT_LABELS = "LIDAR_label", "LIDAR_label_id", ("txt",)

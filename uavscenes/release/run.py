@@ -10,6 +10,7 @@ from ..errors import FormatError, MissingDataError, UAVScenesError
 from ..formats import image
 from ..formats.calibration import Calibration, decode_calibration
 from ..formats.classes import Classes, decode_classes
+from ..formats.extraction import decode_image_time_offset
 from ..formats.poses import PoseTable, decode_poses
 from ..formats.rtk import decode_rtk
 from ..geometry.camera import Camera
@@ -82,6 +83,12 @@ class RunData:
     @cached_property
     def rtk(self) -> GeoTrack:
         return self._require(layout.RTK, "RTK positions").decode(decode_rtk)
+
+    @cached_property
+    def image_time_offset(self) -> int:
+        """The LiDAR's clock minus the camera's, on which the poses are."""
+        file = self.run_file(layout.EXTRACTION, borrow=False)
+        return file.decode(decode_image_time_offset) if file else 0
 
     @cached_property
     def classes(self) -> Classes:

@@ -82,10 +82,18 @@ class UnknownRunError(MissingDataError, KeyError):
 
 def _intervals(sources: RunSources) -> list[int]:
     """Best first: those with images, then those with scans, and among equals the paper's."""
-    kinds: dict[int, set[Modality]] = {}
+    numbers = [source.interval for found in sources.files.values() for source, _ in found]
+    kinds: dict[int, set[Modality]] = {number: set() for number in numbers if number is not None}
     for modality, folders in sources.folders.items():
         for number in (source.interval for source in folders if source.interval is not None):
             kinds.setdefault(number, set()).add(modality)
     return sorted(
-        kinds, key=lambda n: (Modality.IMAGE not in kinds[n], Modality.SCAN not in kinds[n], n != _PAPER_INTERVAL, n)
+        kinds,
+        key=lambda n: (
+            Modality.IMAGE not in kinds[n],
+            Modality.SCAN not in kinds[n],
+            not kinds[n],
+            n != _PAPER_INTERVAL,
+            n,
+        ),
     )

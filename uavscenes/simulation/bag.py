@@ -54,7 +54,7 @@ def write_records(path: Path, *streams: Records) -> Path:
     prepare_folder(path.parent)
     with atomic_path(path) as partial, Writer(partial) as writer:
         connections = {}
-        for time, topic, kind, data in heapq.merge(*streams, key=lambda record: record.time):
+        for time, topic, kind, data in heapq.merge(*streams, key=lambda each: each.time):
             if topic not in connections:
                 connections[topic] = writer.add_connection(topic, kind, typestore=typestore())
             writer.write(connections[topic], time, memoryview(data))
@@ -63,14 +63,14 @@ def write_records(path: Path, *streams: Records) -> Path:
 
 def image_record(stamp: int, jpeg: bytes) -> Record:
     fields = {"format": "rgb8; jpeg compressed bgr8", "data": np.frombuffer(jpeg, np.uint8)}
-    message = _message("sensor_msgs/msg/CompressedImage", header=_header(stamp, "camera"), **fields)
-    return _record(stamp + 30_000_000, kinds.IMAGES.usual_topic, message)
+    image = message("sensor_msgs/msg/CompressedImage", header=header(stamp, "camera"), **fields)
+    return record(stamp + 30_000_000, kinds.IMAGES.usual_topic, image)
 
 
 def scan_record(stamp: int, slots: Array) -> Record:
     # Packed by hand, because rosbags wants an object for each of the 72,000 slots.
-    header = typestore().serialize_ros1(_header(stamp, "livox_frame"), "std_msgs/msg/Header")
-    data = b"".join([header, struct.pack("<QI4xI", stamp, len(slots), len(slots)), slots.tobytes()])
+    start = typestore().serialize_ros1(header(stamp, "livox_frame"), "std_msgs/msg/Header")
+    data = b"".join([start, struct.pack("<QI4xI", stamp, len(slots), len(slots)), slots.tobytes()])
     return Record(stamp + PERIOD, kinds.SCANS.usual_topic, LIVOX, data)
 
 
@@ -81,15 +81,15 @@ def navigation_records(flight: Flight) -> list[Records]:
     yaws = np.rint(np.degrees(np.arctan2(forward[:, 0], forward[:, 1])) - 90).astype(int) % 360
     lidar_from_camera = flight.camera_from_lidar.inverse().rotation
     return [
-        [_record(rtk_stamps[0], "/synthetic", _message("std_msgs/msg/String", data=NOTICE))],
+        [record(rtk_stamps[0], "/synthetic", message("std_msgs/msg/String", data=NOTICE))],
         _fixes(flight, kinds.FIXES.usual_topic, 5),
         _fixes(flight, "/dji_osdk_ros/gps_position", 50),
         (
-            _record(t, "/dji_osdk_ros/rtk_info_position", _message("std_msgs/msg/UInt8", data=_RTK_FIXED))
+            record(t, "/dji_osdk_ros/rtk_info_position", message("std_msgs/msg/UInt8", data=_RTK_FIXED))
             for t in rtk_stamps
         ),
         (
-            _record(t, "/dji_osdk_ros/rtk_yaw", _message("std_msgs/msg/Int16", data=yaw))
+            record(t, "/dji_osdk_ros/rtk_yaw", message("std_msgs/msg/Int16", data=yaw))
             for t, yaw in zip(rtk_stamps, yaws.tolist(), strict=True)
         ),
         _attitudes(flight),
@@ -108,19 +108,19 @@ def typestore() -> Typestore:
 
 def _fixes(flight: Flight, topic: str, rate: int) -> Iterator[Record]:
     track = flight.track(flight.stamps_at(rate))
-    status = _message("sensor_msgs/msg/NavSatStatus", 0, 1)
+    status = message("sensor_msgs/msg/NavSatStatus", 0, 1)
     for stamp, position in zip(track.stamps.tolist(), track.positions.tolist(), strict=True):
-        fix = _message("sensor_msgs/msg/NavSatFix", _header(stamp, "rtk"), status, *position[:3], np.zeros(9), 0)
-        yield _record(stamp + 2_000_000, topic, fix)
+        fix = message("sensor_msgs/msg/NavSatFix", header(stamp, "rtk"), status, *position[:3], np.zeros(9), 0)
+        yield record(stamp + 2_000_000, topic, fix)
 
 
 def _attitudes(flight: Flight) -> Iterator[Record]:
     stamps = flight.stamps_at(100)
     quaternions = Rotation.from_matrix(flight.world_from_camera(stamps)[:, :3, :3] @ BODY_FROM_CAMERA.T).as_quat()
     for stamp, xyzw in zip(stamps.tolist(), quaternions.tolist(), strict=True):
-        quaternion = _message("geometry_msgs/msg/Quaternion", *xyzw)
-        attitude = _message("geometry_msgs/msg/QuaternionStamped", _header(stamp, "body_FLU"), quaternion)
-        yield _record(stamp, "/dji_osdk_ros/attitude", attitude)
+        quaternion = message("geometry_msgs/msg/Quaternion", *xyzw)
+        attitude = message("geometry_msgs/msg/QuaternionStamped", header(stamp, "body_FLU"), quaternion)
+        yield record(stamp, "/dji_osdk_ros/attitude", attitude)
 
 
 def _imu(flight: Flight, topic: str, rate: int, imu_from_camera: Array, unit: float) -> Iterator[Record]:
@@ -132,18 +132,18 @@ def _imu(flight: Flight, topic: str, rate: int, imu_from_camera: Array, unit: fl
     rates, forces = (world_from_imu.inv().apply(v).tolist() for v in (turn * SECOND / step / 2, force / unit))
     unknown = np.zeros(9)
     for stamp, xyzw, *vectors in zip(stamps.tolist(), world_from_imu.as_quat().tolist(), rates, forces, strict=True):
-        spin, push = (_message("geometry_msgs/msg/Vector3", *vector) for vector in vectors)
-        fields = _message("geometry_msgs/msg/Quaternion", *xyzw), unknown, spin, unknown, push, unknown
-        yield _record(stamp, topic, _message("sensor_msgs/msg/Imu", _header(stamp, "imu"), *fields))
+        spin, push = (message("geometry_msgs/msg/Vector3", *vector) for vector in vectors)
+        fields = message("geometry_msgs/msg/Quaternion", *xyzw), unknown, spin, unknown, push, unknown
+        yield record(stamp, topic, message("sensor_msgs/msg/Imu", header(stamp, "imu"), *fields))
 
 
-def _header(stamp: int, frame: str) -> Any:
-    return _message("std_msgs/msg/Header", 0, _message("builtin_interfaces/msg/Time", *divmod(stamp, SECOND)), frame)
+def header(stamp: int, frame: str) -> Any:
+    return message("std_msgs/msg/Header", 0, message("builtin_interfaces/msg/Time", *divmod(stamp, SECOND)), frame)
 
 
-def _message(kind: str, /, *values: Any, **fields: Any) -> Any:
+def message(kind: str, /, *values: Any, **fields: Any) -> Any:
     return typestore().types[kind](*values, **fields)
 
 
-def _record(time: int, topic: str, message: Any) -> Record:
-    return Record(time, topic, message.__msgtype__, typestore().serialize_ros1(message, message.__msgtype__))
+def record(time: int, topic: str, content: Any) -> Record:
+    return Record(time, topic, content.__msgtype__, typestore().serialize_ros1(content, content.__msgtype__))

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from ..arrays import Array, Float32, Float64, Int64, UInt8
-from ..bags.livox import POINT
+from ..bags.messages.livox import POINT
 from ..errors import UsageError
 from ..geometry.camera import Camera
 from ..geometry.geodesy import GeoTrack

@@ -1,61 +1,128 @@
-"""Which image and which scan make a frame. Only stamps are looked at."""
+"""Which frames to write, and which scan goes with which image. Only stamps are looked at."""
 
-from typing import NamedTuple
+from collections.abc import Sequence as Items
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...arrays import Int64
-from ...errors import UsageError, listed
-from ...formats.stamps import format_stamp
+from ...arrays import Bool, Int64
+from ...errors import MissingDataError, UsageError, listed, warn
+from ...formats.stamps import format_range, format_stamp
 from ...geometry.timeline import SECOND, median_period, nearest
 from ...release.sequence import Sequence
+from ...release.tree import UAVScenes
+from .options import ExtractOptions, nanoseconds
+from .sensor import Sensor
 
 # Half a period reaches a scan from any instant unless one is missing; the rest is for jitter.
 _REACH = 0.55
 _LONE_SCAN_PERIOD = SECOND // 10
+# --start and --end beyond this many seconds are stamps, not durations.
+_LONGEST_RECORDING = 10**7
 
 
 class Pair(NamedTuple):
+    """The frame's stamp and its scan's. With only one of the two sensors, both are that one's."""
+
     image: int
     scan: int
 
 
-def pair_nearest(images: Int64, scans: Int64, max_gap: int | None = None) -> list[Pair]:
-    """Each image with its nearest scan, leaving out images that have none within `max_gap`."""
-    if max_gap is None:
-        max_gap = round(_REACH * (median_period(scans) or _LONE_SCAN_PERIOD))
-    partners = scans[nearest(scans, images)]
-    close = np.abs(partners - images) <= max_gap
-    if not close.any():
+class Plan(NamedTuple):
+    pairs: list[Pair]
+    interval: int
+    unpaired_images: int = 0
+    unpaired_scans: int = 0
+
+
+def plan_frames(images: Sensor[Any] | None, scans: Sensor[Any] | None, run: str, options: ExtractOptions) -> Plan:
+    if (leader := images or scans) is None:
+        return Plan([], options.interval or 1)
+    stamps = leader.stamps
+    offset = nanoseconds(options.image_time_offset) if images and scans else 0
+    scan_stamps = scans.stamps if scans else stamps
+    partners, close = _pair(images, scans, offset, options.max_gap) if images and scans else (stamps, stamps >= 0)
+    inside = _window(stamps, stamps[0], options)
+    pairs = list(map(Pair, stamps[inside & close].tolist(), partners[inside & close].tolist()))
+    unused = _window(scan_stamps - offset, stamps[0], options) & ~np.isin(scan_stamps, partners[close])
+    unpaired = int((inside & ~close).sum()), int(unused.sum())
+    if options.like is not None:
+        released = _released_run(UAVScenes(options.like, interval=options.interval), run, stamps)
+        return Plan(_pairs_like(released, images, scans, offset), released.interval, *unpaired)
+    if not pairs:
         raise UsageError(
-            f"no image ({_span(images)}) is within {max_gap / SECOND:g} s of a scan ({_span(scans)}). Raise --max-gap."
+            f"no frame lies between --start and --end; the frames run from {format_range(stamps)}, "
+            f"which is {(stamps[-1] - stamps[0]) / SECOND:.1f} s"
         )
-    return list(map(Pair, images[close].tolist(), partners[close].tolist()))
+    if 2 * options.skip >= len(pairs):
+        raise UsageError(f"--skip {options.skip} at each end leaves none of the {len(pairs)} frames")
+    interval = options.interval or 1
+    return Plan(pairs[options.skip : len(pairs) - options.skip : interval], interval, *unpaired)
 
 
-def thin(pairs: list[Pair], *, skip: int, interval: int) -> list[Pair]:
-    """Drop `skip` frames at each end, then keep every `interval`-th, counting from the first one left."""
-    if 2 * skip >= len(pairs):
-        raise UsageError(f"--skip {skip} at each end leaves none of the {len(pairs)} frames")
-    return pairs[skip : len(pairs) - skip : interval]
+def warn_if_apart(fixes: Sensor[Any], pairs: Items[Pair]) -> None:
+    frames = np.array([pair.image for pair in pairs], np.int64)
+    if len(frames) and (fixes.stamps[0] > frames[-1] + SECOND or fixes.stamps[-1] < frames[0] - SECOND):
+        warn(
+            f"{fixes.origin(fixes.stamps[0]).file}: the clocks of {fixes.stream.topic} ({format_range(fixes.stamps)}) "
+            f"and the frames ({format_range(frames)}) do not overlap, so no frame has a position. "
+            "--record-time puts all sensors on the recorder's clock."
+        )
 
 
-def pair_like(released: Sequence, images: Int64, scans: Int64) -> list[Pair]:
+def _pair(images: Sensor[Any], scans: Sensor[Any], offset: int, max_gap: float | None) -> tuple[Int64, Bool]:
+    """Each image's nearest scan, and whether that is near enough."""
+    reach = _REACH * (median_period(scans.stamps) or _LONE_SCAN_PERIOD) if max_gap is None else nanoseconds(max_gap)
+    shifted = images.stamps + offset
+    partners = scans.stamps[nearest(scans.stamps, shifted)]
+    close = np.abs(partners - shifted) <= reach
+    if close.any():
+        return partners, close
+    ranges = f"{images.stream.topic} ({format_range(shifted)}) and {scans.stream.topic} ({format_range(scans.stamps)})"
+    if shifted[0] > scans.stamps[-1] or shifted[-1] < scans.stamps[0]:
+        raise UsageError(
+            f"the clocks of {ranges} do not overlap. Judging by when they were recorded, "
+            f"--image-time-offset {format_stamp(images.lag - scans.lag)} aligns them; or pass --record-time."
+        )
+    raise UsageError(f"no messages of {ranges} are within {reach / SECOND:g} s of each other. Raise --max-gap.")
+
+
+def _window(stamps: Int64, first: int, options: ExtractOptions) -> Bool:
+    def bound(seconds: float) -> int:
+        return nanoseconds(seconds) + (0 if seconds > _LONGEST_RECORDING else int(first))
+
+    inside = np.ones(len(stamps), bool)
+    if options.start is not None:
+        inside &= stamps >= bound(options.start)
+    if options.end is not None:
+        inside &= stamps <= bound(options.end)
+    return inside
+
+
+def _released_run(release: UAVScenes, name: str, stamps: Int64) -> Sequence:
+    """The run of this name or, since bags get renamed, the only one that shares stamps with the bag."""
+    if name not in release:
+        sharing = [run.name for run in release.values() if np.isin(run.stamps, stamps).any()]
+        if len(sharing) != 1:
+            raise MissingDataError(f"{release.root}: no run named {name}; found {listed(release)}. Pass --name.")
+        name = sharing[0]
+        warn(f"the frames are those of {name}, whose labels only a run named so will find. Pass --name.")
+    # Interval 1 beside it may be an earlier extraction.
+    return release.intervals(name).get(5) or release[name]
+
+
+def _pairs_like(released: Sequence, images: Sensor[Any] | None, scans: Sensor[Any] | None, offset: int) -> list[Pair]:
     """The frames of a released run, each with the scan that the release chose where its names show it."""
-    partners = scans[nearest(scans, released.stamps)].tolist()
-    pairs = [
-        Pair(frame.stamp, frame.scan_stamp if frame.has("points") or frame.has("point_labels") else partner)
-        for frame, partner in zip(released, partners, strict=True)
-    ]
-    wanted = np.array(pairs, np.int64).reshape(-1, 2)
-    absent = wanted[~(np.isin(wanted[:, 0], images) & np.isin(wanted[:, 1], scans)), 0]
-    if len(absent):
+    stamps = released.stamps
+    partners, present = stamps, np.isin(stamps, images.stamps) if images else stamps >= 0
+    if scans:
+        named = np.isin(stamps, np.union1d(released.having("points").stamps, released.having("point_labels").stamps))
+        nearest_scans = scans.stamps[nearest(scans.stamps, stamps + offset)]
+        partners = np.where(named, [frame.scan_stamp for frame in released], nearest_scans)
+        present &= np.isin(partners, scans.stamps)
+    if not present.all() or not len(stamps):
         raise UsageError(
-            f"the bag lacks the image or scan of {len(absent)} of the {len(pairs)} frames of {released.name} "
-            f"in {released.run.root}: {listed(map(format_stamp, absent), 3)}. Is it that run's bag, and whole?"
+            f"the bag lacks the image or scan of {(~present).sum()} of the {len(stamps)} frames of {released.name} in "
+            f"{released.run.root}: {listed(map(format_stamp, stamps[~present]), 3)}. Is it that run's bag, and whole?"
         )
-    return pairs
-
-
-def _span(stamps: Int64) -> str:
-    return f"{format_stamp(stamps[0])} to {format_stamp(stamps[-1])}"
+    return list(map(Pair, stamps.tolist(), partners.tolist()))

@@ -1,11 +1,12 @@
-"""A topic's messages by header stamp."""
+"""The first pass over a bag: which message has which stamp."""
 
-from typing import Generic, TypeVar
+from collections.abc import Sequence
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from ...arrays import Int64
-from ...bags.stream import Stream
+from ...bags.stream import Origin, Stream
 from ...errors import UAVScenesError, warn
 from .. import runner
 
@@ -13,33 +14,66 @@ T = TypeVar("T")
 
 
 class Sensor(Generic[T]):
-    """`stamps` are sorted and distinct. Messages too damaged to have one are in `errors`."""
+    """A topic's messages by stamp, once `index` has run. `stamps` are sorted and distinct."""
 
-    def __init__(self, stream: Stream[T], *, workers: int | None, progress: bool) -> None:
+    stamps: Int64
+
+    def __init__(self, stream: Stream[T], *, keep: bool = False) -> None:
+        """With `keep`, the first pass also decodes the messages, which must be small."""
         self.stream = stream
-        self.errors: list[UAVScenesError]
-        found, self.errors = runner.run(
-            lambda position: (stream.stamp(position), position),
-            range(len(stream)),
-            label=f"index {stream.topic}",
-            workers=workers,
-            progress=progress,
-            delay=1,
-        )
-        if self.errors and not found:
-            raise self.errors[0]
-        stamps, positions = np.array(found, np.int64).reshape(-1, 2).T
-        self.stamps: Int64
-        self.stamps, first = np.unique(stamps, return_index=True)
-        self._positions = positions[first]
-        if repeats := len(stamps) - len(self.stamps):
-            warn(f"{stream.topic}: {repeats} message(s) repeat an earlier one's stamp and are left out")
+        self._kept: dict[int, T] | None = {} if keep else None
+        self._all_stamps = np.full(len(stream), -1)
 
     def __getitem__(self, stamp: int) -> T:
-        return self.stream[self._position(stamp)]
+        position = self._position(stamp)
+        return self.stream[position] if self._kept is None else self._kept[position]
 
-    def origin(self, stamp: int) -> str:
+    def origin(self, stamp: int) -> Origin:
         return self.stream.origin(self._position(stamp))
+
+    @property
+    def lag(self) -> int:
+        """How long after its stamp a message was usually recorded. A clock of its own makes that huge."""
+        lags = np.sort(self.stream.record_times[self._positions] - self.stamps)
+        return int(lags[len(lags) // 2])
 
     def _position(self, stamp: int) -> int:
         return int(self._positions[self.stamps.searchsorted(stamp)])
+
+    def _look(self, position: int) -> None:
+        if self._kept is None:
+            self._all_stamps[position] = self.stream.stamp(position)
+        else:
+            message: Any = self.stream[position]
+            self._kept[position], self._all_stamps[position] = message, message.stamp
+
+    def _sort(self) -> None:
+        readable = np.flatnonzero(self._all_stamps >= 0)
+        self.stamps, first = np.unique(self._all_stamps[readable], return_index=True)
+        self._positions = readable[first]
+        if repeats := len(readable) - len(self.stamps):
+            warn(
+                f"{self.stream.origin(0).file}: {repeats} message(s) of {self.stream.topic} repeat an earlier one's "
+                "stamp and are left out. If its clock is stuck, pass --record-time."
+            )
+
+
+def index(sensors: Sequence[Sensor[Any]], *, workers: int | None, progress: bool) -> list[UAVScenesError]:
+    """Returns the errors of messages too damaged to have a stamp."""
+    messages = [(sensor, position) for sensor in sensors for position in range(len(sensor.stream))]
+    # All in the file's order, so that a compressed chunk is unpacked once.
+    messages.sort(key=lambda message: message[0].stream.record_times[message[1]])
+    _, errors = runner.run(
+        lambda message: message[0]._look(message[1]),
+        messages,
+        label="index",
+        unit="message",
+        workers=workers,
+        progress=progress,
+        delay=1,
+    )
+    for sensor in sensors:
+        sensor._sort()
+        if not len(sensor.stamps):
+            sensor.stream[0]  # raises what is wrong with them all
+    return errors

@@ -1,75 +1,95 @@
 """Writes one run's frames and files, keeping what is there."""
 
-from pathlib import Path
-
 import numpy as np
 
-from ...bags.images import Image
-from ...bags.scans import Scan
-from ...errors import UsageError, naming, warn
+from ...arrays import Bytes
+from ...bags.messages.images import Image
+from ...errors import MissingDataError, UsageError, warn
 from ...files import prepare_folder, write_atomic
 from ...formats import image as image_format
-from ...formats.point_text import encode_scan
+from ...formats import point_text, scan_npy
+from ...geometry.scan import Scan
 from ...release import layout
 from ...release.discovery import RunSources, discover
 from ...release.layout import Modality, RunLayout
 from ..output import Output
+from .options import ExtractOptions
 from .pairing import Pair
 from .sensor import Sensor
 
 
 class RunWriter:
-    def __init__(self, run: RunLayout, images: Sensor[Image], scans: Sensor[Scan], *, overwrite: bool) -> None:
-        self._images, self._scans, self._overwrite = images, scans, overwrite
+    def __init__(
+        self, run: RunLayout, images: Sensor[Image] | None, scans: Sensor[Scan] | None, options: ExtractOptions
+    ) -> None:
+        self._images, self._scans, self._options = images, scans, options
         sources = (discover(run.root) if run.root.is_dir() else {}).get(run.run, RunSources())
         self._image_output = Output(run, Modality.IMAGE, sources, nested=False)
         self._scan_output = Output(run, Modality.SCAN, sources, nested=False)
+        self._outputs = [self._scan_output] * bool(scans) + [self._image_output] * bool(images)
         self.folder = self._image_output.folder.parent
-        self._run_files = {
+        self.run_files = {
             name: file
             for name, found in sources.files.items()
             for source, file in reversed(found)
             if source.tree == run.root and source.interval in (run.interval, None)
         }
+        """Those that were there before."""
+
+    @property
+    def has_scans(self) -> bool:
+        return bool(self._scan_output.existing)
 
     def missing(self, pairs: list[Pair]) -> list[Pair]:
-        """The frames that need writing. Refuses to mix with another flight, or with another pairing."""
-        images, scans = self._image_output.existing, self._scan_output.existing
-        present = np.union1d(images.stamps, scans.stamps)
-        if len(present) and not np.isin(present, self._images.stamps).any():
+        """The frames that need writing. Refuses to mix with another flight, pairing or scan format."""
+        scans = self._scan_output.existing
+        present, leader = np.union1d(self._image_output.existing.stamps, scans.stamps), self._images or self._scans
+        if len(present) and leader and not np.isin(present, leader.stamps).any():
             raise UsageError(f"{self.folder} holds {len(present)} frames of another recording. Pass another --name.")
-        if others := len(np.setdiff1d(present, [pair.image for pair in pairs])):
+        if pairs and (others := len(np.setdiff1d(present, [pair.image for pair in pairs]))):
             warn(f"{self.folder} also holds {others} frames that were not chosen now; they stay part of the run")
-        if self._overwrite:
+        if self._options.overwrite:
             return pairs
-        for pair in pairs:
-            if scans.own_stamp(pair.image) not in (None, pair.scan) and (old := scans.file(pair.image)):
+        for pair in pairs if self._scans else []:
+            if (old := scans.file(pair.image)) is None:
+                continue
+            if scans.own_stamp(pair.image) != pair.scan:
                 raise UsageError(f"{old.path} pairs this image with another scan. Pass --overwrite, or another --out.")
-        return [pair for pair in pairs if pair.image not in images or pair.image not in scans]
+            if not old.path.endswith(self._options.scan_format):
+                raise UsageError(f"{old.path} has another --scan-format. Pass --overwrite, or another --out.")
+        return [pair for pair in pairs if any(pair.image not in output.existing for output in self._outputs)]
 
     def differing(self, name: str, content: bytes) -> str | None:
         """The path of the run file that stands in the way of `content`, if there is one."""
-        old = self._run_files.get(name)
-        return old.path if old and not self._overwrite and old.read() != content else None
+        old = self.run_files.get(name)
+        return old.path if old and not self._options.overwrite and old.read() != content else None
 
-    def prepare(self) -> None:
+    def prepare(self, run_files: dict[str, bytes]) -> None:
         prepare_folder(self.folder)
-        self._image_output.prepare()
-        self._scan_output.prepare()
-
-    def write_run_file(self, name: str, content: bytes) -> None:
-        if self._overwrite or name not in self._run_files:
-            write_atomic(Path(self.folder, name), content)
+        for output in self._outputs:
+            output.prepare()
+        for name, content in run_files.items():
+            if self._options.overwrite or name not in self.run_files:
+                write_atomic(self.folder / name, content)
 
     def write_frame(self, pair: Pair) -> None:
         # Both are decoded before either is written, so that a damaged one leaves no half frame.
-        image, scan = self._images[pair.image].data, encode_scan(self._scans[pair.scan].points)
-        with naming(self._images.origin(pair.image)):
-            image_format.check_complete(image)
-        image_name = f"{layout.image_stem(pair.image)}.{'jpg' if image_format.is_jpeg(image) else 'png'}"
-        for output, name, content in (
-            (self._scan_output, f"{layout.scan_stem(*pair)}.txt", scan),
-            (self._image_output, image_name, image),
-        ):
-            if self._overwrite or pair.image not in output.existing:
+        files = []
+        if self._scans:
+            name = f"{layout.scan_stem(*pair)}.{self._options.scan_format}"
+            files.append((self._scan_output, name, self._scan_file(self._scans, pair.scan)))
+        if self._images:
+            image = self._images[pair.image].file()
+            name = f"{layout.image_stem(pair.image)}.{'jpg' if image_format.is_jpeg(image) else 'png'}"
+            files.append((self._image_output, name, image))
+        for output, name, content in files:
+            if self._options.overwrite or pair.image not in output.existing:
                 output.write(pair.image, name, content)
+
+    def _scan_file(self, scans: Sensor[Scan], stamp: int) -> Bytes:
+        scan = scans[stamp]
+        if self._options.drop_noise and len(scan.points):
+            if scan.tag is None:
+                raise MissingDataError(f"{scans.origin(stamp)}: --drop-noise needs Livox tags, and the scan has none")
+            scan = scan.without_noise(self._options.drop_noise)
+        return scan_npy.encode_scan(scan) if self._options.scan_format == "npy" else point_text.encode_scan(scan.points)

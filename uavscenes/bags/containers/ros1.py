@@ -8,23 +8,20 @@ import struct
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Bytes
-from ..errors import FormatError
-from ..formats.limits import MAX_BYTES, check_byte_count
-from ..geometry.timeline import SECOND
-from .compression import decompress
-from .container import LOCATION, BlockCache, Channel, Container, RandomAccessFile
+from ...arrays import Array, Bytes, Int64
+from ...errors import FormatError
+from ...formats.limits import MAX_BYTES
+from ...geometry.timeline import SECOND
+from .chunked import PEEK, Chunk, ChunkedFile
+from .container import Channel
 
 MAGIC = b"#ROSBAG V2.0\n"
 _MESSAGE, _BAG_HEADER, _INDEX, _CHUNK, _CHUNK_INFO, _CONNECTION = (bytes([op]) for op in range(2, 8))
-_INDEX_ENTRY = np.dtype([("seconds", "<u4"), ("nanoseconds", "<u4"), ("offset", "<u4")])
 _LENGTH = struct.Struct("<I").unpack_from
-_PEEK = 1024  # holds the header of any record, and most small messages
 
 
 class _Record(NamedTuple):
@@ -40,57 +37,17 @@ class _Record(NamedTuple):
         return int.from_bytes(self.fields.get(name, b""), "little")
 
 
-class _Chunk(NamedTuple):
-    start: int
-    end: int
-    codec: str
-    size: int | None  # unpacked; None if the chunk was never finished
+class Ros1File(ChunkedFile):
+    ENTRY = np.dtype([("seconds", "<u4"), ("nanoseconds", "<u4"), ("offset", "<u4")])
 
+    def _times(self, entries: Array) -> Int64:
+        return entries["seconds"].astype(np.int64) * SECOND + entries["nanoseconds"]
 
-class Ros1File(Container):
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        self._file = RandomAccessFile(path)
-        self._chunks: list[_Chunk] = []
-        self._unpacked = BlockCache(self._unpack)
-        # For each connection: its index entries, and pairs of a chunk and how many of them lie in it.
-        self._entries: dict[int, bytearray] = defaultdict(bytearray)
-        self._runs: dict[int, array[int]] = defaultdict(lambda: array("q"))
-        try:
-            self._load()
-        except BaseException:
-            self.close()
-            raise
-
-    def count(self, channel: int) -> int:
-        return len(self._entries[channel]) // _INDEX_ENTRY.itemsize
-
-    def locations(self, channel: int) -> Array:
-        entries = np.frombuffer(self._entries[channel], _INDEX_ENTRY)
-        runs = np.array(self._runs[channel], np.int64)
-        locations = np.empty(len(entries), LOCATION)
-        locations["time"] = entries["seconds"].astype(np.int64) * SECOND + entries["nanoseconds"]
-        locations["block"], locations["offset"] = np.repeat(runs[::2], runs[1::2]), entries["offset"]
-        return locations
-
-    def read(self, block: int, offset: int, limit: int | None = None) -> Bytes:
-        chunk = self._chunks[block]
-        plain = chunk.codec == "none"
-        head = self._file.read(chunk.start + offset, _PEEK) if plain else self._unpacked[block][offset:]
-        start = 8 + _LENGTH(head)[0] if len(head) >= 4 else _PEEK
-        if start > min(len(head), _PEEK) or b"op=" + _MESSAGE not in bytes(head[:start]):
-            raise FormatError(f"the chunk at byte {chunk.start} is damaged: a message is not where it should be")
-        size = _LENGTH(head, start - 4)[0]
-        if start + size > (chunk.end - chunk.start - offset if plain else len(head)):
-            raise FormatError(f"the chunk at byte {chunk.start} is damaged: a message runs past its end")
-        size = size if limit is None else min(size, limit)
-        if start + size <= len(head):
-            return head[start : start + size]
-        check_byte_count(size, "a message")
-        return self._file.read(chunk.start + offset + start, size)
-
-    def close(self) -> None:
-        self._file.close()
+    def _message_span(self, head: Bytes) -> tuple[int, int] | None:
+        start = 8 + _LENGTH(head)[0] if len(head) >= 4 else PEEK + 1
+        if start > min(len(head), PEEK) or b"op=" + _MESSAGE not in bytes(head[:start]):
+            return None
+        return start, _LENGTH(head, start - 4)[0]
 
     def _load(self) -> None:
         header = self._record_at(len(MAGIC))
@@ -137,14 +94,10 @@ class Ros1File(Container):
                 self.losses.append(f"the chunk at byte {position} is lost: {error}")
                 position = record.end
         if position == header.number(b"index_pos"):
-            self.losses.append("the index at its end is damaged or cut short, but every message was found")
+            self._note_lost_summary()
             return
         unreadable += max(self._file.size - position, 0)
-        found = sum(map(self.count, self.channels))
-        self.losses.append(
-            f"the recording is cut short and has no index. {found} whole messages were found; "
-            f"the last {unreadable} bytes hold none, and whatever followed is lost"
-        )
+        self._note_cut(unreadable)
 
     def _add_chunk(self, position: int, messages: int | None = None) -> tuple[int, int]:
         """Note a chunk's messages. Returns where the next chunk starts, and this one's useless bytes."""
@@ -154,28 +107,28 @@ class Ros1File(Container):
         codec = record.fields.get(b"compression", b"").decode("latin-1")
         # A recorder writes a chunk's sizes last.
         if record.end > self._file.size or (record.end == record.start and messages is None):
-            self._chunks.append(_Chunk(record.start, self._file.size, codec, None))
+            self._chunks.append(Chunk(record.start, self._file.size, codec, None))
             return self._file.size, self._scan_last_chunk()
-        self._chunks.append(_Chunk(record.start, record.end, codec, record.number(b"size")))
+        self._chunks.append(Chunk(record.start, record.end, codec, record.number(b"size")))
         index, end = self._read_index(record.end)
         if messages is None:
             following = self._record_at(end)
             whole = bool(index) and following is not None and following.op in (_CHUNK, _CONNECTION)
         else:
-            whole = sum(map(len, index.values())) == messages * _INDEX_ENTRY.itemsize
+            whole = sum(map(len, index.values())) == messages * self.ENTRY.itemsize
         if not whole or not index.keys() <= self.channels.keys():
             return end, self._scan_last_chunk()
-        self._add_entries(index)
+        self._add_entries(len(self._chunks) - 1, index)
         return end, 0
 
     def _read_index(self, position: int) -> tuple[dict[int, bytes], int]:
         """The entries by connection in the index records at `position`, and where these end."""
         index: dict[int, bytes] = {}
-        size = 8 * _PEEK
+        size = 8 * PEEK
         while True:
             data, used = self._file.read(position, size), 0
             for record in _records(data):
-                if record.op != _INDEX or (record.end - record.start) % _INDEX_ENTRY.itemsize:
+                if record.op != _INDEX or (record.end - record.start) % self.ENTRY.itemsize:
                     return index, position + used
                 if record.end > len(data):
                     break
@@ -186,8 +139,8 @@ class Ros1File(Container):
 
     def _scan_last_chunk(self) -> int:
         """Index a chunk from its own records. Returns the bytes left over after the last whole one."""
-        data = memoryview(self._unpack(len(self._chunks) - 1))
-        index: dict[int, bytes] = defaultdict(bytearray)  # type: ignore[arg-type]
+        data = self._unpacked[len(self._chunks) - 1]
+        index: dict[int, bytearray] = defaultdict(bytearray)
         position = 0
         for record in _records(data):
             if record.end > len(data):
@@ -199,18 +152,7 @@ class Ros1File(Container):
             else:
                 break
             position = record.end
-        self._add_entries(index)
-        if position < len(data) and self._chunks[-1].size is not None:
-            self.losses.append(
-                f"{len(data) - position} bytes of the chunk at byte {self._chunks[-1].start} are damaged"
-            )
-            return 0
-        return len(data) - position
-
-    def _add_entries(self, index: dict[int, bytes]) -> None:
-        for connection, entries in index.items():
-            self._entries[connection] += entries
-            self._runs[connection].extend((len(self._chunks) - 1, len(entries) // _INDEX_ENTRY.itemsize))
+        return self._add_scanned(index, len(data) - position)
 
     def _add_connection(self, record: _Record, data: Bytes) -> bool:
         fields = _fields(bytes(data))
@@ -218,16 +160,11 @@ class Ros1File(Container):
             return False
         values = record.fields[b"topic"], fields.get(b"type", b""), fields.get(b"message_definition", b"")
         topic, kind, definition = (value.decode(errors="replace") for value in values)
-        self.channels[record.number(b"conn")] = Channel(topic, kind, "ros1", definition)
+        self.channels[record.number(b"conn")] = Channel.of(topic, kind, "ros1", definition)
         return True
 
-    def _unpack(self, block: int) -> bytes:
-        chunk = self._chunks[block]
-        data = self._file.read(chunk.start, min(chunk.end - chunk.start, MAX_BYTES))
-        return data if chunk.codec == "none" else decompress(chunk.codec, data, chunk.size)
-
     def _record_at(self, position: int) -> _Record | None:
-        record = next(_records(self._file.read(position, _PEEK)), None)
+        record = next(_records(self._file.read(position, PEEK)), None)
         return record and _Record(record.fields, position + record.start, position + record.end)
 
 

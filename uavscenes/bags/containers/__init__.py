@@ -1,0 +1,1 @@
+"""Bag files: from a file to its topics' serialised messages."""

@@ -1,0 +1,139 @@
+"""What ROS 1 and MCAP files share: messages in chunks, each followed by its index."""
+
+from abc import abstractmethod
+from array import array
+from collections import defaultdict, deque
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+import deflate
+import numpy as np
+
+from ...arrays import Array, Bytes, Int64
+from ...errors import FormatError
+from ...formats.limits import MAX_BYTES, check_byte_count
+from .blocks import BlockCache, RandomAccessFile
+from .compression import decompress, decompress_start
+from .container import LOCATION, Container
+
+PEEK = 1024  # holds the header of any record, and most small messages
+PLAIN = "none"
+
+
+class Chunk(NamedTuple):
+    start: int
+    end: int
+    codec: str
+    size: int | None  # unpacked; None if the chunk was never finished
+    crc: int = 0
+
+
+class ChunkedFile(Container):
+    ENTRY: ClassVar[np.dtype[Any]]
+    """An index entry as the file stores it: a time, and the message's `offset` in its unpacked chunk."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._file = RandomAccessFile(path)
+        self._chunks: list[Chunk] = []
+        self._unpacked = BlockCache(self._unpack)
+        self._peeked: deque[int] = deque(maxlen=16)
+        # For each channel: its index entries, and pairs of a chunk and how many of them lie in it.
+        self._entries: dict[int, bytearray] = defaultdict(bytearray)
+        self._runs: dict[int, array[int]] = defaultdict(lambda: array("q"))
+        try:
+            self._load()
+        except BaseException:
+            self.close()
+            raise
+
+    @abstractmethod
+    def _load(self) -> None:
+        """Find the channels, chunks and entries."""
+
+    @abstractmethod
+    def _times(self, entries: Array) -> Int64: ...
+
+    @abstractmethod
+    def _message_span(self, head: Bytes) -> tuple[int, int] | None:
+        """The start and size of the data in the record that `head` begins; None if it is no message."""
+
+    def count(self, channel: int) -> int:
+        return len(self._entries[channel]) // self.ENTRY.itemsize
+
+    def locations(self, channel: int) -> Array:
+        entries, runs = np.frombuffer(self._entries[channel], self.ENTRY), np.array(self._runs[channel], np.int64)
+        locations = np.empty(len(entries), LOCATION)
+        locations["time"], locations["offset"] = self._times(entries), entries["offset"]
+        locations["block"] = np.repeat(runs[::2], runs[1::2])
+        return locations
+
+    def read(self, block: int, offset: int, limit: int | None = None) -> Bytes:
+        chunk = self._chunks[block]
+        head: Bytes
+        if chunk.codec == PLAIN and (limit is not None or not chunk.crc):
+            head, room = self._file.read(chunk.start + offset, PEEK), chunk.end - chunk.start - offset
+        elif limit is not None and chunk.size and block not in self._unpacked and block not in self._peeked:
+            # A large message usually ends its chunk, so its header is near the start and cheap to reach.
+            self._peeked.append(block)
+            content, _ = decompress_start(chunk.codec, self._packed(chunk), min(offset + 2 * PEEK, MAX_BYTES))
+            head, room = content[offset:], chunk.size - offset
+        else:
+            head = self._unpacked[block][offset:]
+            room = len(head)
+        span = self._message_span(head) if offset >= 0 else None
+        if span is None or span[0] + span[1] > room:
+            raise FormatError(f"the chunk at byte {chunk.start} is damaged: a message is not where it should be")
+        start, size = span[0], span[1] if limit is None else min(span[1], limit)
+        if start + size <= len(head) or chunk.codec != PLAIN:
+            return head[start : start + size]
+        check_byte_count(size, "a message")
+        return self._file.read(chunk.start + offset + start, size)
+
+    def close(self) -> None:
+        self._file.close()
+        self._unpacked.clear()
+
+    def _add_entries(self, block: int, index: Mapping[int, Bytes]) -> None:
+        for channel, entries in index.items():
+            self._entries[channel] += entries
+            runs, count = self._runs[channel], len(entries) // self.ENTRY.itemsize
+            if runs and runs[-2] == block:
+                runs[-1] += count
+            else:
+                runs.extend((block, count))
+
+    def _add_scanned(self, index: Mapping[int, Bytes], left_over: int) -> int:
+        """Take what was found in the last chunk's own records. Returns the bytes left over by a cut."""
+        chunk = self._chunks[-1]
+        self._add_entries(len(self._chunks) - 1, index)
+        if chunk.size is None:
+            return left_over if index else chunk.end - chunk.start
+        if left_over:
+            self.losses.append(f"the last {left_over} bytes of the chunk at byte {chunk.start} are damaged")
+        return 0
+
+    def _note_cut(self, unreadable: int) -> None:
+        found = sum(map(self.count, self.channels))
+        self.cut = (
+            f"the recording is cut short and has no index. {found} whole messages were recovered; "
+            f"the last {unreadable} bytes hold none, and whatever followed is lost"
+        )
+
+    def _note_lost_summary(self) -> None:
+        self.cut = "the index at its end is damaged or cut short, but every message was found"
+
+    def _packed(self, chunk: Chunk) -> bytes:
+        return self._file.read(chunk.start, min(chunk.end - chunk.start, MAX_BYTES))
+
+    def _unpack(self, block: int) -> bytes:
+        chunk = self._chunks[block]
+        data = self._packed(chunk)
+        if chunk.size is None:
+            return data if chunk.codec == PLAIN else decompress_start(chunk.codec, data)[0]
+        if chunk.codec != PLAIN:
+            data = decompress(chunk.codec, data, chunk.size)
+        if chunk.crc and deflate.crc32(data) != chunk.crc:
+            raise FormatError(f"the chunk at byte {chunk.start} fails its checksum")
+        return data

@@ -1,0 +1,1 @@
+"""Serialised ROS messages to arrays."""

@@ -1,0 +1,92 @@
+import dataclasses
+import itertools
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from ..errors import UAVScenesError, listed
+from .shared import exit_on
+
+if TYPE_CHECKING:
+    from ..bags.summary import BagSummary, Choice
+
+
+def info(
+    bags: Annotated[
+        list[Path], Argument(metavar="BAG...", help="Files or folders. The parts of a recording are joined.")
+    ],
+    as_json: Annotated[bool, Option("--json", help="Print a line of JSON for each recording.")] = False,
+) -> None:
+    """List a bag's topics, their rates and gaps, and those that extract would take."""
+    from ..bags.bag import Bag
+    from ..bags.parts import recordings
+    from ..bags.summary import summarise
+
+    errors = []
+    for recording in recordings(bags):
+        try:
+            with Bag(recording.paths) as bag:
+                summary = summarise(bag)
+        except UAVScenesError as error:
+            errors.append(error)
+            continue
+        print(json.dumps(dataclasses.asdict(summary)) if as_json else "\n".join(_lines(summary)))
+    exit_on(errors)
+
+
+def _lines(summary: "BagSummary") -> Iterator[str]:
+    from ..formats.stamps import format_range, format_stamp
+
+    if summary.start is None:
+        yield f"{summary.source}: the bag is empty"
+        return
+    since = format_stamp(summary.start)
+    yield f"{summary.source}: {summary.messages} messages in {summary.duration_s:.1f} s, from {since}"
+    rows: list[tuple[str, ...]] = [("Topic", "Type", "Messages", "Hz", "Gaps")]
+    for topic in summary.topics:
+        gaps = f"{topic.gaps}, longest {topic.longest_gap_s:.2f} s" if topic.gaps else ""
+        rows.append(
+            (topic.name, topic.type, str(topic.messages), f"{topic.rate_hz:.1f}" if topic.rate_hz else "", gaps)
+        )
+    yield from _table(rows, right=(2, 3))
+    rows = [("extract takes", "Topic", "Stamps")]
+    rows += [
+        (choice.sensor, _taken(choice), format_range(choice.stamps) if choice.stamps else "")
+        for choice in summary.extract
+    ]
+    yield from _table(rows)
+    for choice in summary.extract:
+        if choice.candidates and not choice.topic:
+            yield f"  {choice.option} can be {listed(map(_printable, choice.candidates))} or none."
+    ranges = [(choice.sensor, choice.stamps) for choice in summary.extract if choice.stamps]
+    for (first, a), (second, b) in itertools.combinations(ranges, 2):
+        if max(a[0], b[0]) - min(a[1], b[1]) > 10**9:
+            fix = "--image-time-offset or " * ((first, second) == ("camera", "LiDAR"))
+            yield f"  The clocks of {first} and {second} do not overlap; extract needs {fix}--record-time."
+
+
+def _taken(choice: "Choice") -> str:
+    if choice.topic or not choice.candidates:
+        return choice.topic or "none"
+    return f"choose with {choice.option}"
+
+
+def _printable(name: str) -> str:
+    """Names come from the file, and must not reach the terminal as control codes."""
+    return name if name.isprintable() else repr(name)
+
+
+def _table(rows: list[tuple[str, ...]], right: tuple[int, ...] = ()) -> Iterator[str]:
+    cells = [list(map(_printable, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    yield ""
+    for row in cells:
+        yield (
+            "  "
+            + "  ".join(
+                c.rjust(w) if i in right else c.ljust(w) for i, (c, w) in enumerate(zip(row, widths, strict=True))
+            ).rstrip()
+        )

@@ -1,0 +1,54 @@
+"""What an extraction can be asked to do."""
+
+import math
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Literal
+
+from ...bags.parts import StrPath
+from ...errors import UsageError
+from ...geometry.scan import NoiseLevel
+
+NO_TOPIC = "none"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExtractOptions:
+    """The options of `uavscenes extract`. Times are in seconds."""
+
+    name: str | None = None
+    start: float | None = None
+    end: float | None = None
+    skip: int = 0
+    interval: int | None = None
+    like: StrPath | None = None
+    image_topic: str | None = None
+    lidar_topic: str | None = None
+    rtk_topic: str | None = None
+    camera_info_topic: str | None = None
+    calibration: StrPath | None = None
+    image_time_offset: float = 0.0
+    record_time: bool = False
+    max_gap: float | None = None
+    scan_format: Literal["txt", "npy"] = "txt"
+    drop_noise: NoiseLevel | None = None
+    navigation: bool = False
+    overwrite: bool = False
+    workers: int | None = None
+    progress: bool = True
+
+    def __post_init__(self) -> None:
+        if self.skip < 0 or (self.interval is not None and self.interval < 1):
+            raise UsageError(f"--interval must be 1 or more and --skip 0 or more; got {self.interval} and {self.skip}")
+        if self.like is not None and (self.skip or self.start is not None or self.end is not None):
+            raise UsageError("--like chooses the frames, so it cannot go with --skip, --start or --end")
+        if self.scan_format not in ("txt", "npy") or self.drop_noise not in (None, "likely", "any"):
+            raise UsageError("--scan-format is txt or npy, and --drop-noise likely or any")
+        for option in ("start", "end", "image_time_offset", "max_gap"):
+            if not (math.isfinite(value := getattr(self, option) or 0) and abs(value) < 2**32):
+                raise UsageError(f"--{option.replace('_', '-')} must be a time in seconds; got {value}")
+
+
+def nanoseconds(seconds: float) -> int:
+    """Of the decimal number that was typed, not of its binary approximation."""
+    return int(Decimal(str(seconds)).scaleb(9))
