@@ -45,6 +45,14 @@ def test_the_readmes_python_runs(release, capsys):
     assert "224, 224" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("page", ["bags.md", "simulator.md"])
+def test_the_manuals_python_runs(page, bag, tmp_path, monkeypatch, capsys):
+    (tmp_path / "flight.bag").symlink_to(bag)
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"```python\n(.*?)```", (REPOSITORY / "docs" / page).read_text(), re.DOTALL)[1], {})
+    assert "(256, 306, 3)" in capsys.readouterr().out or list(uavscenes.UAVScenes("synthetic")) == ["loop0", "loop1"]
+
+
 def test_the_runner_uses_all_cores_and_keeps_order():
     together = threading.Barrier(cores := runner.available_cores(), timeout=60)
 

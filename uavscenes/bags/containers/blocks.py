@@ -10,7 +10,7 @@ from typing import ClassVar
 from ...arrays import Bytes
 from .container import Handles
 
-_CACHE_BYTES, _CACHE_BLOCKS = 64 << 20, 64
+_FEW_BYTES, _MOST_BYTES, _MOST_BLOCKS = 8 << 20, 256 << 20, 128
 
 
 class RandomAccessFile:
@@ -71,8 +71,12 @@ class BlockCache:
     def _keep(self, key: tuple[object, int], data: memoryview) -> None:
         with self._lock:
             self._blocks[key] = data
-            # Two stay whatever their size, since a frame's image and scan may lie in two.
-            while len(self._blocks) > 2 and (
-                len(self._blocks) > _CACHE_BLOCKS or sum(map(len, self._blocks.values())) > _CACHE_BYTES
-            ):
+            # A frame's image and scan may lie in two blocks. Keeping few more lets their memory be reused while warm.
+            wanted = 2 * threading.active_count()
+            while len(self._blocks) > 2:
+                size = sum(map(len, self._blocks.values()))
+                if len(self._blocks) <= _MOST_BLOCKS and size <= (
+                    _MOST_BYTES if len(self._blocks) <= wanted else _FEW_BYTES
+                ):
+                    return
                 del self._blocks[next(iter(self._blocks))]

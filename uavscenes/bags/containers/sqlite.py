@@ -2,11 +2,9 @@
 
 import os
 import sqlite3
-from array import array
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,46 +12,52 @@ from ...arrays import Array, Bytes
 from ...errors import FormatError
 from .container import LOCATION, Channel, Container, Handles
 
+T = TypeVar("T")
+
 MAGIC = b"SQLite format 3\0"
 
 
 class SqliteFile(Container):
+    """A message's block is its channel, and its offset its row."""
+
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self._connections = Handles(self._connect)
-        self._rows: dict[int, array[int]] = defaultdict(lambda: array("q"))
         try:
-            with self._database() as database:
-                for number, *names in database.execute("SELECT id, name, type, serialization_format FROM topics"):
-                    self.channels[number] = Channel.of(*map(str, names))
-                for channel, time, row in database.execute("SELECT topic_id, timestamp, id FROM messages"):
-                    self._rows[channel].extend((time, 0, row))
+            self._rows = self._ask(self._load)
         except BaseException:
             self.close()
             raise
 
     def count(self, channel: int) -> int:
-        return len(self._rows[channel]) * 8 // LOCATION.itemsize
+        return int(np.count_nonzero(self._rows["block"] == channel))
 
     def locations(self, channel: int) -> Array:
-        return np.array(self._rows[channel], np.int64).view(LOCATION)
+        return self._rows[self._rows["block"] == channel]
 
     def read(self, block: int, offset: int, limit: int | None = None) -> Bytes:
-        with self._database() as database, database.blobopen("messages", "data", offset, readonly=True) as blob:
-            return blob.read(-1 if limit is None else limit)
+        def fetch(database: sqlite3.Connection) -> bytes:
+            with database.blobopen("messages", "data", offset, readonly=True) as blob:
+                return blob.read(-1 if limit is None else limit)
+
+        return self._ask(fetch)
 
     def close(self) -> None:
         self._connections.close()
 
-    @contextmanager
-    def _database(self) -> Iterator[sqlite3.Connection]:
+    def _load(self, database: sqlite3.Connection) -> Array:
+        for number, *names in database.execute("SELECT id, name, type, serialization_format FROM topics"):
+            self.channels[number] = Channel.of(*map(str, names))
+        return np.fromiter(database.execute("SELECT timestamp, topic_id, id FROM messages"), LOCATION)
+
+    def _ask(self, query: Callable[[sqlite3.Connection], T]) -> T:
         try:
             database = self._connections.take()
             try:
-                yield database
+                return query(database)
             finally:
                 self._connections.give_back(database)
-        except (sqlite3.Error, TypeError) as error:
+        except (sqlite3.Error, TypeError, ValueError) as error:
             raise FormatError(f"the database is damaged, cut short or not a ROS 2 bag: {error}") from error
 
     def _connect(self) -> sqlite3.Connection:
@@ -61,8 +65,8 @@ class SqliteFile(Container):
         # SQLite reads that log and still writes nothing.
         logged = Path(f"{self.path.resolve()}-wal").exists()
         options = f"vfs={'win32' if os.name == 'nt' else 'unix'}-none" if logged else "immutable=1"
-        database = sqlite3.connect(
-            f"{self.path.absolute().as_uri()}?mode=ro&{options}", uri=True, check_same_thread=False
-        )
+        address = f"{self.path.absolute().as_uri()}?mode=ro&{options}"
+        database = sqlite3.connect(address, uri=True, check_same_thread=False, isolation_level=None)
         database.execute("PRAGMA locking_mode = EXCLUSIVE")
+        database.execute("BEGIN")  # or each message would be a transaction of its own
         return database
