@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from .inputs import Inputs
 from .measure import Row, one_core, python, ratio_row
@@ -24,7 +25,7 @@ def extract_row(work: str, bag: Path, scratch: Path, target: float | None) -> Ro
         after = _median_of_three(ours, "tools/extract_bag.py", bag, "--out", ours)
     for pattern in ("*.jpg", "*.png", "*.txt"):
         for expected, found in zip(sorted(theirs.glob(pattern)), sorted(ours.rglob(pattern)), strict=True):
-            if expected.read_bytes() != found.read_bytes():
+            if _content(expected) != _content(found):
                 raise AssertionError(f"{found} differs from the baseline's {expected}")
     shutil.rmtree(theirs)
     shutil.rmtree(ours)
@@ -46,6 +47,10 @@ def project(inputs: Inputs) -> Iterator[Row]:
         shutil.rmtree(theirs)
         shutil.rmtree(ours)
         yield ratio_row(f"project_labels, {frames} frames", before, after, target)
+
+
+def _content(path: Path) -> bytes:
+    return np.array(Image.open(path)).tobytes() if path.suffix == ".png" else path.read_bytes()
 
 
 def _median_of_three(out: Path, *arguments: object) -> float:

@@ -18,6 +18,7 @@ from .compression import decompress, decompress_start
 from .container import LOCATION, Container
 
 PEEK = 1024  # holds the header of any record, and most small messages
+_PEEKS = 2  # into one compressed chunk, before it pays to unpack all of it
 PLAIN = "none"
 
 
@@ -74,7 +75,7 @@ class ChunkedFile(Container):
         head: Bytes
         if chunk.codec == PLAIN and (limit is not None or not chunk.crc):
             head, room = self._file.read(chunk.start + offset, PEEK), chunk.end - chunk.start - offset
-        elif limit is not None and chunk.size and block not in self._unpacked and block not in self._peeked:
+        elif limit is not None and chunk.size and block not in self._unpacked and self._peeked.count(block) < _PEEKS:
             # A large message usually ends its chunk, so its header is near the start and cheap to reach.
             self._peeked.append(block)
             content, _ = decompress_start(chunk.codec, self._packed(chunk), min(offset + 2 * PEEK, MAX_BYTES))

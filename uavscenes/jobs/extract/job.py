@@ -10,6 +10,7 @@ from ...bags.bag import Bag
 from ...bags.kinds import Kind
 from ...bags.messages.images import Image
 from ...bags.parts import StrPath
+from ...bags.stream import Stream
 from ...errors import FormatError, MissingDataError, UAVScenesError, UsageError, warn
 from ...formats.extraction import decode_image_time_offset, encode_extraction
 from ...formats.rtk import encode_rtk
@@ -19,6 +20,7 @@ from ...release.discovery import run_name
 from ...release.layout import RunLayout
 from .. import runner
 from . import calibration, navigation, pairing, sensor
+from .navigation import TrackReader
 from .options import NO_TOPIC, ExtractOptions, nanoseconds
 from .sensor import Sensor
 from .writer import RunWriter
@@ -54,11 +56,11 @@ def _extract(bag: Bag, out: Path, options: ExtractOptions) -> ExtractReport:
     # The name under which the folder will be found again.
     name = RunLayout(out, bag.name if options.name is None else options.name, 1).run
     name = run_name(f"interval1_{name}")
-    images = _sensor(bag, kinds.IMAGES, options.image_topic)
-    scans = _sensor(bag, kinds.SCANS, options.lidar_topic)
-    fixes = _sensor(bag, kinds.FIXES, options.rtk_topic, keep=True)
-    sensors: list[Sensor[Any]] = [each for each in (images, scans, fixes) if each]
-    tables = navigation.navigation_streams(bag) if options.navigation or not (images or scans) else []
+    images = Sensor(camera) if (camera := _stream(bag, kinds.IMAGES, options.image_topic)) else None
+    scans = Sensor(lidar) if (lidar := _stream(bag, kinds.SCANS, options.lidar_topic)) else None
+    fixes = TrackReader(receiver) if (receiver := _stream(bag, kinds.FIXES, options.rtk_topic)) else None
+    sensors: list[Sensor[Any]] = [each for each in (images, scans) if each]
+    tables = navigation.navigation_streams(bag) if options.navigation or not sensors else []
     if not sensors and not tables:
         raise MissingDataError(f"{bag.source}: no camera, LiDAR or navigation topic; {bag.describe_topics()}")
     errors = sensor.index(sensors, workers=options.workers, progress=options.progress)
@@ -69,28 +71,24 @@ def _extract(bag: Bag, out: Path, options: ExtractOptions) -> ExtractReport:
 
     # Everything that can refuse the job comes before the first write.
     writer = RunWriter(RunLayout(out, name, plan.interval), images, scans, options)
-    missing = writer.missing(plan.pairs)
+    missing, files = writer.missing(plan.pairs), _calibration(bag, images, name, writer, options)
     offset = nanoseconds(options.image_time_offset) if images and scans else 0
-    files = _calibration(bag, images, name, writer, options)
     if scans:
         _check_offset(offset, writer, options)
-    if (
-        offset
-        or (layout.EXTRACTION in writer.run_files and scans)
-        or (layout.EXTRACTION not in writer.run_files and tables)
-    ):
+    if offset or (scans if layout.EXTRACTION in writer.run_files else tables):
         files[layout.EXTRACTION] = encode_extraction(offset)
-    track = navigation.read_track(fixes) if fixes else None
-    if fixes and track:
-        pairing.warn_if_apart(fixes, plan.pairs)
-        files[layout.RTK] = encode_rtk(name, track)
-        if other := writer.differing(layout.RTK, files[layout.RTK]):
-            warn(f"{other} differs from the bag's fixes and is kept. Pass --overwrite to replace it.")
+    writer.prepare()
+    for file_name, content in files.items():
+        writer.write_run_file(file_name, content)
 
-    writer.prepare(files)
-    done, failed = runner.run(
-        writer.write_frame, missing, label=name, workers=options.workers, progress=options.progress
-    )
+    def write_frame(pair: pairing.Pair) -> None:
+        if fixes:
+            fixes.read_until(sensors[0].origin(pair.image if images else pair.scan).time)
+        writer.write_frame(pair)
+
+    done, failed = runner.run(write_frame, missing, label=name, workers=options.workers, progress=options.progress)
+    fix_count = _write_track(fixes, writer, name, plan) if fixes else 0
+    errors += failed + (fixes.errors if fixes else [])
     if tables:
         errors += navigation.write_tables(tables, writer.folder / "navigation", overwrite=options.overwrite)
     if bag.damaged:
@@ -98,23 +96,34 @@ def _extract(bag: Bag, out: Path, options: ExtractOptions) -> ExtractReport:
     return ExtractReport(
         run=name,
         folder=writer.folder,
-        topics=list(dict.fromkeys(stream.topic for stream in [*(each.stream for each in sensors), *tables])),
+        topics=list(dict.fromkeys(stream.topic for stream in (camera, lidar, receiver, *tables) if stream)),
         frames=len(plan.pairs),
         written=len(done),
         kept=len(plan.pairs) - len(missing),
         unpaired_images=plan.unpaired_images,
         unpaired_scans=plan.unpaired_scans,
-        fixes=len(track.stamps) if track else 0,
-        errors=errors + failed,
+        fixes=fix_count,
+        errors=errors,
     )
 
 
-def _sensor(bag: Bag, kind: Kind[T], topic: str | None, *, keep: bool = False) -> Sensor[T] | None:
+def _stream(bag: Bag, kind: Kind[T], topic: str | None) -> Stream[T] | None:
     if topic == NO_TOPIC or (topic := topic or bag.default_topic(kind)) is None:
         return None
     if not len(stream := bag.stream(kind, topic)):
         raise MissingDataError(f"{bag.source}: {topic} has no messages")
-    return Sensor(stream, keep=keep)
+    return stream
+
+
+def _write_track(fixes: TrackReader, writer: RunWriter, name: str, plan: pairing.Plan) -> int:
+    """Returns the number of fixes."""
+    if (track := fixes.track()) is None:
+        return 0
+    navigation.warn_if_apart(fixes.stream, track, [pair.image for pair in plan.pairs])
+    if other := writer.differing(layout.RTK, table := encode_rtk(name, track)):
+        warn(f"{other} differs from the bag's fixes and is kept. Pass --overwrite to replace it.")
+    writer.write_run_file(layout.RTK, table)
+    return len(track.stamps)
 
 
 def _calibration(

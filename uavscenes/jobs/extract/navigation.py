@@ -1,6 +1,8 @@
 """The RTK table, and a table for each other navigation topic."""
 
+import math
 import re
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,23 +15,54 @@ from ...bags.messages.navigation import Fix
 from ...bags.stream import Stream
 from ...errors import FormatError, UAVScenesError, naming, warn
 from ...files import atomic_path, prepare_folder
-from ...formats.stamps import format_stamp
+from ...formats.stamps import format_range, format_stamp
 from ...geometry.geodesy import GeoTrack
-from .sensor import Sensor
+from ...geometry.timeline import SECOND
 
 
-def read_track(fixes: Sensor[Fix]) -> GeoTrack | None:
-    """The fixes that hold a position, or None if none does."""
-    source = f"{fixes.origin(fixes.stamps[0]).file}: {fixes.stream.topic}"
-    rows = np.array([fixes[stamp][1:] for stamp in fixes.stamps.tolist()])
-    latitude, longitude, altitude, status = rows.T
+class TrackReader:
+    """Reads a topic's fixes a few at a time, so that each is read while its chunk is unpacked for a frame."""
+
+    def __init__(self, stream: Stream[Fix]) -> None:
+        self.stream = stream
+        self.errors: list[UAVScenesError] = []
+        self._fixes: dict[int, Fix] = {}
+        self._taken, self._lock = 0, threading.Lock()
+
+    def read_until(self, record_time: int) -> None:
+        with self._lock:
+            start = self._taken
+            end = self._taken = max(start, int(self.stream.record_times.searchsorted(record_time, "right")))
+        self._fixes.update(_readable(self.stream, range(start, end), self.errors))
+
+    def track(self) -> GeoTrack | None:
+        """The fixes that hold a position, or None if none does."""
+        self.read_until(self.stream.record_times[-1])
+        source = f"{self.stream.origin(0).file}: {self.stream.topic}"
+        fixes = [fix for _, fix in sorted(self._fixes.items()) if _is_located(fix)]
+        if len(fixes) < len(self._fixes):
+            unlocated = len(self._fixes) - len(fixes)
+            warn(f"{source}: {unlocated} of {len(self._fixes)} messages hold no position and are left out")
+        if not fixes:
+            return None
+        stamps, first = np.unique([fix.stamp for fix in fixes], return_index=True)
+        with naming(source):
+            return GeoTrack.from_fixes(stamps, np.array([fix[1:4] for fix in fixes])[first])
+
+
+def _is_located(fix: Fix) -> bool:
     # Receivers send zeros or NaN until they have a fix; DJI's says nothing of it in its status.
-    located = (np.abs(latitude) <= 90) & (np.abs(longitude) <= 180) & ((latitude != 0) | (longitude != 0))
-    usable = located & np.isfinite(altitude) & (status >= 0)
-    if not usable.all():
-        warn(f"{source}: {(~usable).sum()} of {len(usable)} messages hold no position and are left out")
-    with naming(source):
-        return GeoTrack.from_fixes(fixes.stamps[usable], rows[usable, :3]) if usable.any() else None
+    on_earth = abs(fix.latitude) <= 90 and abs(fix.longitude) <= 180 and math.isfinite(fix.altitude)
+    return on_earth and fix.status >= 0 and (fix.latitude, fix.longitude) != (0, 0)
+
+
+def warn_if_apart(fixes: Stream[Fix], track: GeoTrack, frames: list[int]) -> None:
+    if frames and (track.stamps[0] > frames[-1] + SECOND or track.stamps[-1] < frames[0] - SECOND):
+        warn(
+            f"{fixes.origin(0).file}: the clocks of {fixes.topic} ({format_range(track.stamps)}) and the frames "
+            f"({format_range(frames)}) do not overlap, so no frame has a position. "
+            "--record-time puts all sensors on the recorder's clock."
+        )
 
 
 def navigation_streams(bag: Bag) -> list[Stream[Any]]:
@@ -53,14 +86,15 @@ def write_tables(streams: list[Stream[Any]], folder: Path, *, overwrite: bool) -
 
 
 def _lines(stream: Stream[Any], errors: list[UAVScenesError]) -> Iterator[str]:
-    started = False
-    for position in range(len(stream)):
+    for number, (_, row) in enumerate(_readable(stream, range(len(stream)), errors)):
+        if number == 0:
+            yield ",".join(row._fields) + "\n"
+        yield f"{format_stamp(row.stamp)},{','.join(map(str, row[1:]))}\n"
+
+
+def _readable(stream: Stream[Any], positions: range, errors: list[UAVScenesError]) -> Iterator[tuple[int, Any]]:
+    for position in positions:
         try:
-            row = stream[position]
+            yield position, stream[position]
         except FormatError as error:
             errors.append(FormatError(str(error)))
-            continue
-        if not started:
-            yield ",".join(row._fields) + "\n"
-            started = True
-        yield f"{format_stamp(row.stamp)},{','.join(map(str, row[1:]))}\n"

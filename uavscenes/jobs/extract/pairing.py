@@ -1,6 +1,5 @@
 """Which frames to write, and which scan goes with which image. Only stamps are looked at."""
 
-from collections.abc import Sequence as Items
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,16 +57,6 @@ def plan_frames(images: Sensor[Any] | None, scans: Sensor[Any] | None, run: str,
         raise UsageError(f"--skip {options.skip} at each end leaves none of the {len(pairs)} frames")
     interval = options.interval or 1
     return Plan(pairs[options.skip : len(pairs) - options.skip : interval], interval, *unpaired)
-
-
-def warn_if_apart(fixes: Sensor[Any], pairs: Items[Pair]) -> None:
-    frames = np.array([pair.image for pair in pairs], np.int64)
-    if len(frames) and (fixes.stamps[0] > frames[-1] + SECOND or fixes.stamps[-1] < frames[0] - SECOND):
-        warn(
-            f"{fixes.origin(fixes.stamps[0]).file}: the clocks of {fixes.stream.topic} ({format_range(fixes.stamps)}) "
-            f"and the frames ({format_range(frames)}) do not overlap, so no frame has a position. "
-            "--record-time puts all sensors on the recorder's clock."
-        )
 
 
 def _pair(images: Sensor[Any], scans: Sensor[Any], offset: int, max_gap: float | None) -> tuple[Int64, Bool]:

@@ -18,15 +18,12 @@ class Sensor(Generic[T]):
 
     stamps: Int64
 
-    def __init__(self, stream: Stream[T], *, keep: bool = False) -> None:
-        """With `keep`, the first pass also decodes the messages, which must be small."""
+    def __init__(self, stream: Stream[T]) -> None:
         self.stream = stream
-        self._kept: dict[int, T] | None = {} if keep else None
         self._all_stamps = np.full(len(stream), -1)
 
     def __getitem__(self, stamp: int) -> T:
-        position = self._position(stamp)
-        return self.stream[position] if self._kept is None else self._kept[position]
+        return self.stream[self._position(stamp)]
 
     def origin(self, stamp: int) -> Origin:
         return self.stream.origin(self._position(stamp))
@@ -41,11 +38,7 @@ class Sensor(Generic[T]):
         return int(self._positions[self.stamps.searchsorted(stamp)])
 
     def _look(self, position: int) -> None:
-        if self._kept is None:
-            self._all_stamps[position] = self.stream.stamp(position)
-        else:
-            message: Any = self.stream[position]
-            self._kept[position], self._all_stamps[position] = message, message.stamp
+        self._all_stamps[position] = self.stream.stamp(position)
 
     def _sort(self) -> None:
         readable = np.flatnonzero(self._all_stamps >= 0)

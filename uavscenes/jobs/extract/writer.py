@@ -64,13 +64,14 @@ class RunWriter:
         old = self.run_files.get(name)
         return old.path if old and not self._options.overwrite and old.read() != content else None
 
-    def prepare(self, run_files: dict[str, bytes]) -> None:
+    def prepare(self) -> None:
         prepare_folder(self.folder)
         for output in self._outputs:
             output.prepare()
-        for name, content in run_files.items():
-            if self._options.overwrite or name not in self.run_files:
-                write_atomic(self.folder / name, content)
+
+    def write_run_file(self, name: str, content: bytes) -> None:
+        if self._options.overwrite or name not in self.run_files:
+            write_atomic(self.folder / name, content)
 
     def write_frame(self, pair: Pair) -> None:
         # Both are decoded before either is written, so that a damaged one leaves no half frame.
