@@ -14,7 +14,7 @@ from mcap.writer import IndexType
 from uavscenes import Bag, FormatError, MissingDataError, UAVScenesWarning
 from uavscenes.bags.parts import recordings
 
-from ..helpers import contents
+from ..helpers import contents, python
 from .writing import PERIOD, START, Record, write_mcap, write_ros1, write_ros2
 
 _RANDOM = np.random.default_rng(0)
@@ -124,15 +124,16 @@ def test_damaged_bytes_raise_only_our_error(tmp_path, name):
     assert refused
 
 
-@pytest.mark.parametrize("name", ["ros1", "mcap"])
-def test_a_hole_in_the_middle_costs_only_its_chunks(tmp_path, name):
+@pytest.mark.parametrize("name", ["ros1", "ros1 lz4", "mcap", "mcap zstd"])
+@pytest.mark.parametrize("end", [None, -20])
+def test_a_hole_in_the_middle_costs_only_its_chunks(tmp_path, name, end):
     path = FILES[name](tmp_path / "hole.bag", RECORDS)
     data = path.read_bytes()
-    if name == "ros1":
-        start = data.index(b"op=\5", data.index(RECORDS[0].data)) - 8
+    if "ros1" in name:
+        start = data.index(b"op=\5", data.index(b"op=\5") + 1) - 8
     else:
         start = make_reader(io.BytesIO(data)).get_summary().chunk_indexes[1].chunk_start_offset
-    path.write_bytes(data[:start] + bytes(40) + data[start + 40 :])
+    path.write_bytes(data[:start] + bytes(40) + data[start + 40 : end])
     found, said = recovered(path)
     assert 25 < len(found) < 40 and set(found) < set(EXPECTED) and found[-1] == EXPECTED[-1] and "lost" in said
 
@@ -148,9 +149,40 @@ def test_a_killed_ros2_recorder_leaves_a_log_and_no_metadata(tmp_path):
     database.close()
     before = contents(killed)
     assert messages(killed) == EXPECTED[:25] and contents(killed) == before
-    file.write_bytes(file.read_bytes()[:6000])
-    with pytest.raises(FormatError, match=r"\.db3: the database is damaged"):
+    for log in (b"", b"no frames" * 9):
+        next(killed.glob("*-wal")).write_bytes(log)
+        before = contents(killed)
+        assert messages(killed) == EXPECTED[:20] and contents(killed) == before
+
+
+def test_a_cut_database(tmp_path):
+    records = [record._replace(data=record.data * 200) for record in RECORDS]
+    (file,) = write_ros2(tmp_path / "bag", records).glob("*.db3")
+    data = file.read_bytes()
+    file.write_bytes(data[: -20 * 4096])
+    found, _ = recovered(file)
+    assert len(found) > 25 and found == [(time, topic, data) for time, topic, _, data in records[: len(found)]]
+    file.write_bytes(data[:-100])
+    with pytest.raises(FormatError, match=r"\.db3: the database is .*cut short"):
         Bag(file)
+
+
+@pytest.mark.parametrize("name", ["ros1", "mcap", "mcap with no chunks"])
+def test_zeros_after_a_power_loss_do_not_complete_a_message(tmp_path, name):
+    path = FILES[name](tmp_path / "a.bag", RECORDS)
+    data = path.read_bytes()
+    path.write_bytes(data[: data.index(RECORDS[30].data) + 9] + bytes(100_000))
+    assert recovered(path)[0] == EXPECTED[:30]
+
+
+def test_a_killed_readers_unpacked_copy_is_cleared_and_a_live_ones_is_not(tmp_path, monkeypatch):
+    monkeypatch.setenv("UAVSCENES_CACHE", str(cache := tmp_path / "cache"))
+    path = write_ros2(tmp_path / "bag", RECORDS, "MCAP", "FILE")
+    python("-c", "import os, sys, uavscenes; bag = uavscenes.Bag(sys.argv[1]); os._exit(1)", path)
+    assert any(contents(cache).values())
+    with Bag(path) as live:
+        assert messages(path) == EXPECTED and live.records("/late").data(0) == RECORDS[25].data
+    assert not any(contents(cache).values())
 
 
 def test_parts_are_one_recording_in_any_order(tmp_path):
@@ -159,6 +191,9 @@ def test_parts_are_one_recording_in_any_order(tmp_path):
     assert messages(parts[::-1]) == messages(tmp_path) == EXPECTED
     assert recordings(parts[::-1]) == [("flight", parts)]
     assert recordings(tmp_path) == [(tmp_path.name, [tmp_path])]
+    (active := tmp_path / "flight_12.bag.active").write_bytes(parts[0].read_bytes()[:4200])
+    assert recordings([*parts, active]) == [("flight", [*parts, active])]
+    active.unlink()
     later = write_ros1(tmp_path / "flight_12.bag", [record._replace(time=record.time + 10**12) for record in RECORDS])
     copy = shutil.copy(later, tmp_path / "copy.bag")
     assert sorted(recordings(tmp_path)) == [("copy", [copy]), ("flight", parts), ("flight_12", [later])]

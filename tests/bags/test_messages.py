@@ -1,3 +1,4 @@
+import pickle
 import struct
 
 import cv2
@@ -79,6 +80,11 @@ def test_livox_times(recorded, timebase, expected):
         decode_livox, ros.livox(START, [(int(t) % 2**32, 1, 2, 3, 0, 0, 0) for t in recorded], timebase=timebase)
     )
     assert np.array_equal(scan.times, expected)
+
+
+def test_empty_slots_show_that_late_returns_belong_to_a_slow_sweep():
+    ros, rows = Ros(), [(2 * int(t), float(t > 55e6), 0, 0, 0, 0, 0) for t in OFFSETS]
+    assert np.array_equal(ros.decode(decode_livox, ros.livox(START, rows)).times, 2 * OFFSETS[28:])
 
 
 def test_noise_tags():
@@ -199,7 +205,7 @@ def test_grey_images_keep_their_depth(encoding, kind):
         ("jpg", RGB, "JPEG", True),
         ("bgr8; png compressed bgr8", RGB, "PNG", True),
         ("bayer_rggb8; jpeg compressed bgr8", RGB, "JPEG", True),
-        ("rgb8; jpeg compressed rgb8", RGB[..., ::-1], "JPEG", False),
+        ("rgb8; jpeg compressed rgb8", RGB, "JPEG", True),
         ("bayer_rggb8; jpeg compressed ", mosaic("rggb"), "JPEG", False),
         ("bayer_gbrg8; png compressed ", mosaic("gbrg"), "PNG", False),
     ],
@@ -208,7 +214,7 @@ def test_compressed_images_have_the_right_colours(form, stored, kind, untouched)
     ros, data = Ros("cdr"), encoded(np.ascontiguousarray(stored), kind, quality=100)
     image = ros.decode(decode_compressed_image, ros.compressed(START, data, form))
     assert np.abs(image.image().astype(int) - RGB).max() <= 3 and np.abs(rgb_of_file(image) - RGB).max() <= 3
-    assert (image.file() == data) == untouched
+    assert (pickle.loads(pickle.dumps(image)).file() == data) == untouched
 
 
 def test_compressed_depth_in_metres():

@@ -306,3 +306,47 @@ def test_info(tmp_path):
     summary = json.loads(python("-m", "uavscenes", "info", path, "--json").stdout)
     assert [choice["topic"] for choice in summary["extract"]] == ["/cam/image_raw/compressed", "/points", None, None]
     assert (summary["messages"], summary["topics"][0]["rate_hz"]) == (61, 10)
+
+
+def test_clocks_that_overlap_but_differ_are_refused(tmp_path):
+    path = write_ros1(tmp_path / "run.bag", rig(count=60, lidar_clock=37 * PERIOD))
+    with pytest.raises(UsageError, match=r"differ. --image-time-offset 3.69"):
+        extract_bag(path, tmp_path / "out")
+    assert "camera and LiDAR differ" in python("-m", "uavscenes", "info", path).stdout
+    extract_bag(path, tmp_path / "out", image_time_offset=3.69)
+    assert frames(tmp_path / "out") == paired(range(60))
+    with Bag(path, record_time=True) as bag:
+        assert next(bag.scans()).times.tolist() == [0, 9]
+
+
+def test_a_topic_recorded_late_is_not_on_another_clock(tmp_path):
+    records = [record._replace(time=record.time + 5 * 10**9 * (record.topic == "/points")) for record in rig()]
+    extract_bag(write_ros1(tmp_path / "run.bag", sorted(records)), tmp_path / "out")
+    assert frames(tmp_path / "out") == paired(range(8))
+
+
+def test_two_cameras_never_mix(flight, tmp_path):
+    cameras = {"left": flight.camera, "right": dataclasses.replace(flight.camera, fx=90)}
+    records = [*rig(camera="/left/image"), *rig(camera="/right/image")[1::3]]
+    records += [
+        ROS1.record(START, f"/{side}/camera_info", ROS1.camera_info(camera)) for side, camera in cameras.items()
+    ]
+    extract = partial(extract_bag, write_ros1(tmp_path / "run.bag", records), tmp_path / "out")
+    extract(image_topic="/left/image", end=0.25)
+    with pytest.raises(UsageError, match="with --image-topic /left/image"):
+        extract(image_topic="/right/image")
+    with pytest.raises(UsageError, match="without --drop-noise"):
+        extract(image_topic="/left/image", drop_noise="any")
+    extract(image_topic="/right/image", overwrite=True)
+    assert UAVScenes(tmp_path / "out")["run"].camera == cameras["right"]
+
+
+def test_a_camera_info_elsewhere_counts_only_if_its_size_fits(flight, tmp_path):
+    def extract(name, camera):
+        info = ROS1.record(START, "/elsewhere/camera_info", ROS1.camera_info(camera))
+        report = extract_bag(write_ros1(tmp_path / f"{name}.bag", [*rig(), info]), tmp_path / "out")
+        return (report.folder / "calibration.yaml").exists()
+
+    assert extract("same", flight.camera)
+    with pytest.warns(UAVScenesWarning, match="--camera-info-topic"):
+        assert not extract("thermal", flight.camera.resize(width=153, height=128))

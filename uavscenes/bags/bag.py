@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
-from ..errors import MissingDataError, UAVScenesError, UsageError, listed, warn
+from ..errors import FormatError, MissingDataError, UAVScenesError, UsageError, listed, warn
 from ..geometry.scan import Scan
 from . import kinds, parts
 from .containers.container import ROS_ENCODINGS, Container
@@ -31,8 +31,8 @@ class Bag:
     """A ROS 1, ROS 2 or MCAP recording: one file, a folder, or a list of parts. It is only ever read.
 
     With `topic=None`, a method takes MARS-LVIG's topic if it is there, or else the only one of its kind.
-    Stamps are the headers', unless they are zero or `record_time` is set. Of a damaged recording every
-    whole message is read; `losses` says what is not, and so does a warning.
+    Stamps are the headers', unless they are zero or `record_time` is set. Of a cut recording every whole
+    message is read; `losses` says what is not, and so does a warning.
     """
 
     def __init__(self, path: StrPath | Iterable[StrPath], *, record_time: bool = False) -> None:
@@ -45,7 +45,7 @@ class Bag:
         """Whether more is wrong than an end that was cut off."""
         self._channels: dict[str, list[tuple[Container, int]]] = defaultdict(list)
         with ExitStack() as cleanup:
-            for part in (part for given in paths for part in self._open(given, cleanup)):
+            for part in self._open(paths, cleanup):
                 self.losses += [f"{part.name}: {loss}" for loss in [*part.losses, *filter(None, [part.cut])]]
                 self.damaged |= bool(part.losses)
                 for number, channel in part.channels.items():
@@ -102,12 +102,16 @@ class Bag:
         return found[0] if found else None
 
     def camera_info_topic(self, image_topic: str) -> str | None:
-        """The one beside the image topic, as ROS has it; or the only one, in a bag with one camera."""
+        """The one beside the image topic, as ROS has it; or the only one, if its size is the only camera's."""
         found, base = self.topics_of(kinds.CAMERA_INFO), image_topic.removesuffix("/compressed")
         for name in (f"{base}/camera_info", f"{base.rpartition('/')[0]}/camera_info"):
             if name in found:
                 return name
-        return found[0] if len(found) == len(self.topics_of(kinds.IMAGES)) == 1 else None
+        if len(found) == len(self.topics_of(kinds.IMAGES)) == 1:
+            with suppress(FormatError):
+                info = next(self.camera_infos())
+                return found[0] if next(self.images()).pixels().shape[:2] == (info.height, info.width) else None
+        return None
 
     def stream(self, kind: Kind[T], topic: str | None = None) -> Stream[T]:
         """A topic's messages, for fetching by position."""
@@ -133,10 +137,12 @@ class Bag:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _open(self, path: Path, cleanup: ExitStack) -> list[Container]:
-        """In a folder, a part that cannot be read is a loss, as long as another can."""
+    def _open(self, paths: list[Path], cleanup: ExitStack) -> list[Container]:
+        """A part that cannot be read is a loss, as long as another can."""
+        if absent := [path for path in paths if not path.exists()]:
+            raise MissingDataError(f"{absent[0]}: no such file or folder")
         opened, errors = [], []
-        for file in parts.files_of(path):
+        for file in dict.fromkeys(file for path in paths for file in parts.files_of(path)):
             try:
                 opened.append(open_container(file, cleanup))
             except UAVScenesError as error:

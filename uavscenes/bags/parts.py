@@ -72,7 +72,7 @@ def recordings(paths: StrPath | Iterable[StrPath]) -> list[Recording]:
 
 def _group(files: list[Path]) -> list[Recording]:
     spans = {file: _span(file) if len(files) > 1 else None for file in files}
-    groups = [[file] for file, span in spans.items() if span is None]
+    groups: list[list[Path]] = []
     ends: dict[int, int] = {}
     for (start, end), file in sorted((span, file) for file, span in spans.items() if span):
         # Recorders write a little out of order, so parts may overlap slightly. Copies overlap wholly.
@@ -85,7 +85,21 @@ def _group(files: list[Path]) -> list[Recording]:
             groups.append([])
         groups[number].append(file)
         ends[number] = end
+    # A killed recorder's last part may hold nothing, and then only its name tells where it belongs.
+    for file in (file for file, span in spans.items() if span is None):
+        siblings = [
+            group for group in groups if file.exists() and _series(file) in {_series(part) for part in group} - {None}
+        ]
+        if siblings:
+            siblings[-1].append(file)
+        else:
+            groups.append([file])
     return [Recording(name_of(group), group) for group in groups]
+
+
+def _series(file: Path) -> Path | None:
+    name, numbered = _PART_NUMBER.subn("", _EXTENSIONS.sub("", file.name))
+    return file.parent / name if numbered else None
 
 
 def _span(file: Path) -> tuple[int, int] | None:
@@ -93,6 +107,7 @@ def _span(file: Path) -> tuple[int, int] | None:
     with suppress(UAVScenesError), ExitStack() as cleanup:
         container = open_container(file, cleanup)
         times = [container.locations(channel)["time"] for channel in container.channels if container.count(channel)]
-        if times:
+        # Each part may repeat a latched message under its first time.
+        if times := [each for each in times if len(each) > 1] or times:
             return int(min(map(np.min, times))), int(max(map(np.max, times)))
     return None

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Int64
-from ..errors import FormatError, UsageError
+from ..errors import UsageError
 from ..geometry.timeline import SECOND, median_period
 from . import kinds
 from .bag import Bag
+from .clocks import Clock, clock_of
 from .kinds import Kind
 
 # Fast topics reach the recorder in bursts, so a shorter pause says nothing.
@@ -31,13 +32,13 @@ class TopicSummary:
 
 @dataclass(frozen=True)
 class Choice:
-    """The topic that `extract` takes for a sensor, with its first and last stamp; or those it cannot choose among."""
+    """The topic that `extract` takes for a sensor, with its clock; or those it cannot choose among."""
 
     sensor: str
     option: str
     topic: str | None
     candidates: list[str]
-    stamps: tuple[int, int] | None = None
+    clock: Clock | None = None
 
 
 @dataclass(frozen=True)
@@ -74,9 +75,9 @@ def _pace(times: Int64) -> tuple[float | None, int, float]:
 
 
 def _choice(bag: Bag, kind: Kind[Any]) -> Choice:
-    topic = stamps = None
-    with suppress(UsageError, FormatError):
-        if topic := bag.default_topic(kind):
-            stream = bag.stream(kind, topic)
-            stamps = stream.stamp(0), stream.stamp(len(stream) - 1)
-    return Choice(kind.noun, kind.option, topic, bag.topics_of(kind), stamps)
+    topic = None
+    with suppress(UsageError):
+        topic = bag.default_topic(kind)
+    return Choice(
+        kind.noun, kind.option, topic, bag.topics_of(kind), clock_of(bag.stream(kind, topic)) if topic else None
+    )

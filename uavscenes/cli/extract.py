@@ -33,8 +33,8 @@ def extract(
     camera_info_topic: Topic = None,
     calibration: Calibration = None,
     image_time_offset: Annotated[
-        float, Option(metavar="SECONDS", help="Add this to an image's stamp to put it on the LiDAR's clock.")
-    ] = 0.0,
+        float | None, Option(metavar="SECONDS", help="Add this to an image's stamp to put it on the LiDAR's clock.")
+    ] = None,
     record_time: Annotated[bool, Option("--record-time", help="Use the recorder's times, not the headers'.")] = False,
     max_gap: Annotated[
         float | None,
@@ -56,8 +56,11 @@ def extract(
     options = {key: value for key, value in context.params.items() if key not in ("bags", "out", "name", "quiet")}
     found = recordings(bags) if name is None else [Recording(name, bags)]
     names = [recording.name for recording in found]
-    if repeated := sorted({name for name in names if names.count(name) > 1}):
-        raise UsageError(f"several recordings would be named {listed(repeated)}; extract each with its own --name")
+    if clashing := [recording.paths[0] for recording in found if names.count(recording.name) > 1]:
+        raise UsageError(
+            f"{listed(clashing)} start recordings that do not follow on in time, and would get the same name. If a "
+            "part is missing between them, join them with --name; otherwise extract each with its own --name."
+        )
     errors: list[UAVScenesError] = []
     for recording in found:
         try:

@@ -54,18 +54,20 @@ def _lines(summary: "BagSummary") -> Iterator[str]:
     yield from _table(rows, right=(2, 3))
     rows = [("extract takes", "Topic", "Stamps")]
     rows += [
-        (choice.sensor, _taken(choice), format_range(choice.stamps) if choice.stamps else "")
+        (choice.sensor, _taken(choice), format_range(choice.clock[:2]) if choice.clock else "")
         for choice in summary.extract
     ]
     yield from _table(rows)
     for choice in summary.extract:
         if choice.candidates and not choice.topic:
             yield f"  {choice.option} can be {listed(map(_printable, choice.candidates))} or none."
-    ranges = [(choice.sensor, choice.stamps) for choice in summary.extract if choice.stamps]
-    for (first, a), (second, b) in itertools.combinations(ranges, 2):
-        if max(a[0], b[0]) - min(a[1], b[1]) > 10**9:
+    clocks = [(choice.sensor, choice.clock) for choice in summary.extract if choice.clock]
+    for (first, a), (second, b) in itertools.combinations(clocks, 2):
+        apart = max(a.first, b.first) - min(a.last, b.last) > 10**9
+        if apart or a.offset_to(b):
             fix = "--image-time-offset or " * ((first, second) == ("camera", "LiDAR"))
-            yield f"  The clocks of {first} and {second} do not overlap; extract needs {fix}--record-time."
+            problem = "do not overlap" if apart else "differ"
+            yield f"  The clocks of {first} and {second} {problem}; extract needs {fix}--record-time."
 
 
 def _taken(choice: "Choice") -> str:

@@ -1,20 +1,31 @@
-"""`extraction.json`: what a reader must know of how a run was extracted. Its version covers the navigation tables."""
+"""`extraction.json`: how a run was extracted, where that was not the default way.
+
+Its version also covers the navigation tables.
+"""
 
 import json
+from typing import NamedTuple
 
 from ..arrays import Bytes
 from ..errors import FormatError
 
 VERSION = 1
-_OFFSET = "image_time_offset_ns"
 
 
-def encode_extraction(image_time_offset: int) -> bytes:
-    return json.dumps({"version": VERSION, _OFFSET: image_time_offset}, indent=2).encode() + b"\n"
+class Extraction(NamedTuple):
+    """The offset puts an image's stamp on the LiDAR's clock. A topic is None if the bag left no choice."""
+
+    image_time_offset_ns: int = 0
+    image_topic: str | None = None
+    lidar_topic: str | None = None
+    drop_noise: str | None = None
 
 
-def decode_image_time_offset(data: Bytes) -> int:
-    """What must be added to an image's stamp to put it on the LiDAR's clock."""
+def encode_extraction(extraction: Extraction) -> bytes:
+    return json.dumps({"version": VERSION, **extraction._asdict()}, indent=2).encode() + b"\n"
+
+
+def decode_extraction(data: Bytes) -> Extraction:
     try:
         fields = json.loads(bytes(data))
     except (ValueError, RecursionError) as error:
@@ -23,5 +34,5 @@ def decode_image_time_offset(data: Bytes) -> int:
         case {"version": int(version)} if version > VERSION:
             raise FormatError(f"the file has format version {version}, and {VERSION} is known. Upgrade uavscenes.")
         case {"version": int(), "image_time_offset_ns": int(offset)} if abs(offset) < 2**62:
-            return offset
-    raise FormatError(f"expected whole numbers for version and {_OFFSET}")
+            return Extraction(*map(fields.get, Extraction._fields))
+    raise FormatError("expected whole numbers for version and image_time_offset_ns")

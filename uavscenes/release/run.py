@@ -10,7 +10,7 @@ from ..errors import FormatError, MissingDataError, UAVScenesError
 from ..formats import image
 from ..formats.calibration import Calibration, decode_calibration
 from ..formats.classes import Classes, decode_classes
-from ..formats.extraction import decode_image_time_offset
+from ..formats.extraction import decode_extraction
 from ..formats.poses import PoseTable, decode_poses
 from ..formats.rtk import decode_rtk
 from ..geometry.camera import Camera
@@ -88,7 +88,7 @@ class RunData:
     def image_time_offset(self) -> int:
         """The LiDAR's clock minus the camera's, on which the poses are."""
         file = self.run_file(layout.EXTRACTION, borrow=False)
-        return file.decode(decode_image_time_offset) if file else 0
+        return file.decode(decode_extraction).image_time_offset_ns if file else 0
 
     @cached_property
     def classes(self) -> Classes:

@@ -1,5 +1,6 @@
 """What ROS 1 and MCAP files share: messages in chunks, each followed by its index."""
 
+import re
 from abc import abstractmethod
 from array import array
 from collections import defaultdict, deque
@@ -19,6 +20,7 @@ from .container import LOCATION, Container
 
 PEEK = 1024  # holds the header of any record, and most small messages
 _PEEKS = 2  # into one compressed chunk, before it pays to unpack all of it
+_WINDOW, _ZERO_TAIL = 1 << 16, 512
 PLAIN = "none"
 
 
@@ -33,6 +35,8 @@ class Chunk(NamedTuple):
 class ChunkedFile(Container):
     ENTRY: ClassVar[np.dtype[Any]]
     """An index entry as the file stores it: a time, and the message's `offset` in its unpacked chunk."""
+    CHUNK_MARK: ClassVar[re.Pattern[bytes]]
+    """Bytes by which to find a chunk's header in damaged data."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
@@ -44,6 +48,7 @@ class ChunkedFile(Container):
         self._entries: dict[int, bytearray] = defaultdict(bytearray)
         self._runs: dict[int, array[int]] = defaultdict(lambda: array("q"))
         try:
+            self._drop_zero_tail()
             self._load()
         except BaseException:
             self.close()
@@ -59,6 +64,10 @@ class ChunkedFile(Container):
     @abstractmethod
     def _message_span(self, head: Bytes) -> tuple[int, int] | None:
         """The start and size of the data in the record that `head` begins; None if it is no message."""
+
+    @abstractmethod
+    def _chunk_near(self, mark: int) -> int | None:
+        """The position of the chunk that has `CHUNK_MARK` here, if there really is one."""
 
     def count(self, channel: int) -> int:
         return len(self._entries[channel]) // self.ENTRY.itemsize
@@ -115,11 +124,29 @@ class ChunkedFile(Container):
             self.losses.append(f"the last {left_over} bytes of the chunk at byte {chunk.start} are damaged")
         return 0
 
+    def _drop_zero_tail(self) -> None:
+        """After a power loss a file can end in zeros, which would pass for the rest of a message."""
+        end = self._file.size
+        while (tail := self._file.read(max(end - _WINDOW, 0), min(end, _WINDOW))).endswith(b"\0"):
+            end -= len(tail) - len(tail.rstrip(b"\0"))
+        if self._file.size - end >= _ZERO_TAIL:
+            self._file.size = end
+
+    def _resume_after(self, position: int) -> int | None:
+        """The next chunk after damage at `position`, which is then noted as a loss; None if there is none."""
+        for window in range(position, self._file.size, _WINDOW):
+            for match in self.CHUNK_MARK.finditer(self._file.read(window, _WINDOW + PEEK)):
+                start = self._chunk_near(window + match.start())
+                if start is not None and start > position:
+                    self.losses.append(f"bytes {position} to {start} are damaged, and their messages are lost")
+                    return start
+        return None
+
     def _note_cut(self, unreadable: int) -> None:
         found = sum(map(self.count, self.channels))
         self.cut = (
             f"the recording is cut short and has no index. {found} whole messages were recovered; "
-            f"the last {unreadable} bytes hold none, and whatever followed is lost"
+            f"the last {unreadable} bytes give none, and whatever followed is lost"
         )
 
     def _note_lost_summary(self) -> None:

@@ -1,5 +1,6 @@
 """MCAP files, with or without chunks, message indexes and a summary."""
 
+import re
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,17 +15,23 @@ from .chunked import PEEK, PLAIN, Chunk, ChunkedFile
 from .container import Channel
 
 MAGIC = b"\x89MCAP0\r\n"
-_HEADER, _FOOTER, _SCHEMA, _CHANNEL, _MESSAGE, _CHUNK, _MESSAGE_INDEX, _CHUNK_INDEX = range(1, 9)
+_HEADER, _FOOTER, _SCHEMA, _CHANNEL, _MESSAGE, _CHUNK, _MESSAGE_INDEX = range(1, 8)
 _DATA_END = 15
 _RECORD = struct.Struct("<BQ")  # the operation, and the size of what follows
 _MESSAGE_HEAD = struct.Struct("<H4x8s8x")  # the channel and the time of recording
 _CHUNK_HEAD = struct.Struct("<16xQII")  # the unpacked size, its CRC, and the length of the codec's name
 _FOOTER_RECORD = struct.Struct("<BQQ12x8s")
+_END_OF_DATA = _RECORD.size + 4
 _UNCHUNKED = 0  # the block of messages that lie in the file itself
 
 
 class McapFile(ChunkedFile):
     ENTRY = np.dtype([("time", "<u8"), ("offset", "<u8")])
+    # The operation, three sizes that fit in 40 bits, two times and a checksum, and the codec's name.
+    CHUNK_MARK = re.compile(rb"\x06(?=.{5}\0{3}.{21}\0{3}.{4}(\0{4}|\x03\0{3}lz4|\x04\0{3}zstd).{5}\0{3})", re.DOTALL)
+
+    def _chunk_near(self, mark: int) -> int | None:
+        return mark if self._chunk(mark, *self._record_at(mark)[1:]) else None
 
     def _times(self, entries: Array) -> Int64:
         return entries["time"].astype(np.int64)
@@ -40,16 +47,13 @@ class McapFile(ChunkedFile):
         self._chunks.append(Chunk(0, self._file.size, PLAIN, self._file.size))
         if self._record_at(len(MAGIC))[0] != _HEADER:
             raise FormatError("the MCAP file's header is damaged or cut short")
-        summary, chunk_positions = self._read_summary()
-        position, unreadable = len(MAGIC), 0
-        while True:
-            position, unreadable, finished = self._walk(position)
-            # The summary's list of chunks leads past a damaged record.
-            resume = next((known for known in chunk_positions if known > position), None)
-            if resume is None:
+        summary = self._read_summary()
+        position, unreadable, finished = self._walk(len(MAGIC))
+        # The end of the data comes just before the summary or the footer, unless damage imitates it.
+        while not (finished and position + _END_OF_DATA >= (summary or position)):
+            if (resumed := self._resume_after(position - unreadable)) is None:
                 break
-            self.losses.append(f"bytes {position} to {resume} are damaged, and their messages are lost")
-            position = resume
+            position, unreadable, finished = self._walk(resumed)
         if finished and not summary:
             self._note_lost_summary()
         elif summary and not finished:
@@ -57,18 +61,16 @@ class McapFile(ChunkedFile):
         elif not finished:
             self._note_cut(unreadable + self._file.size - position)
 
-    def _read_summary(self) -> tuple[bool, list[int]]:
-        """Take the channels that the end of the file lists. Returns whether it is whole, and the chunks' positions."""
+    def _read_summary(self) -> int:
+        """Take the channels that the end of the file lists. Returns where that part starts; 0 if it is not there."""
         end = self._file.size - _FOOTER_RECORD.size
         footer = self._file.read(end, _FOOTER_RECORD.size)
         if not footer.endswith(MAGIC) or footer[0] != _FOOTER:
-            return False, []
-        start, positions = _FOOTER_RECORD.unpack(footer)[2], []
-        for operation, _, body in _records(self._file.read(start, min(end - start, MAX_BYTES // 4)) if start else b""):
+            return 0
+        start = _FOOTER_RECORD.unpack(footer)[2] or end
+        for operation, _, body in _records(self._file.read(start, min(end - start, MAX_BYTES // 4))):
             self._define(operation, body)
-            if operation == _CHUNK_INDEX:
-                positions.append(int.from_bytes(body[16:24], "little"))
-        return True, sorted(position for position in positions if position < end)
+        return start
 
     def _walk(self, position: int) -> tuple[int, int, bool]:
         """Follow records as far as they go. Returns where, a cut chunk's useless bytes, and whether the data ends."""

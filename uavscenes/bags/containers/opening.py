@@ -1,10 +1,9 @@
 """Opens a file as whatever its first bytes say it is."""
 
-import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from ...cache import cache_folder
+from ...cache import scratch_folder
 from ...errors import FormatError, MissingDataError, listed, naming
 from . import mcap, ros1, sqlite
 from .compression import ZSTD_MAGIC, unpack_zstd_file
@@ -16,12 +15,13 @@ _READERS = {ros1.MAGIC: ros1.Ros1File, mcap.MAGIC: mcap.McapFile, sqlite.MAGIC: 
 def open_container(path: Path, cleanup: ExitStack) -> Container:
     """`cleanup` gets what closes it."""
     readable, whole = path, True
-    if _start(path).startswith(ZSTD_MAGIC):
-        # Not the system's temporary folder, which is often in memory.
-        cache_folder().mkdir(parents=True, exist_ok=True)
-        readable = Path(cleanup.enter_context(tempfile.TemporaryDirectory("", "bag-", cache_folder())), path.stem)
+    start = _start(path)
+    if start.startswith(ZSTD_MAGIC):
+        readable = cleanup.enter_context(scratch_folder()) / "unpacked"
         whole = unpack_zstd_file(path, readable)
     with naming(path):
+        if start.startswith(sqlite.MAGIC) and sqlite.has_log(path):
+            readable = sqlite.copy_with_log(path, cleanup.enter_context(scratch_folder()))
         container = _reader(_start(readable))(readable)
         cleanup.callback(container.close)
         encodings = {channel.encoding for channel in container.channels.values()}

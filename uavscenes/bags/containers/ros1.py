@@ -4,6 +4,7 @@ Read here and not with rosbags, which refuses a bag without its index, cannot fe
 and holds an object for each of a flight's million messages.
 """
 
+import re
 import struct
 from array import array
 from collections import defaultdict
@@ -39,6 +40,12 @@ class _Record(NamedTuple):
 
 class Ros1File(ChunkedFile):
     ENTRY = np.dtype([("seconds", "<u4"), ("nanoseconds", "<u4"), ("offset", "<u4")])
+    CHUNK_MARK = re.compile(b"\4\0\0\0op=" + _CHUNK)
+
+    def _chunk_near(self, mark: int) -> int | None:
+        # The header's three fields can come in any order.
+        records = ((start, self._record_at(start)) for start in range(mark - 4, mark - 48, -1))
+        return next((start for start, r in records if r and r.fields.keys() == {b"op", b"compression", b"size"}), None)
 
     def _times(self, entries: Array) -> Int64:
         return entries["seconds"].astype(np.int64) * SECOND + entries["nanoseconds"]
@@ -87,12 +94,18 @@ class Ros1File(ChunkedFile):
     def _recover(self, header: _Record) -> None:
         """Walk from chunk to chunk, as far as they go."""
         position, unreadable = header.end, 0
-        while (record := self._record_at(position)) and record.op == _CHUNK:
-            try:
-                position, unreadable = self._add_chunk(position)
-            except FormatError as error:
-                self.losses.append(f"the chunk at byte {position} is lost: {error}")
-                position = record.end
+        while True:
+            record = self._record_at(position)
+            if record and record.op == _CHUNK:
+                try:
+                    position, unreadable = self._add_chunk(position)
+                except FormatError as error:
+                    self.losses.append(f"the chunk at byte {position} is lost: {error}")
+                    position, unreadable = min(record.end, self._file.size), 0
+            elif (resumed := self._resume_after(position - unreadable)) is not None:
+                position, unreadable = resumed, 0
+            else:
+                break
         if position == header.number(b"index_pos"):
             self._note_lost_summary()
             return

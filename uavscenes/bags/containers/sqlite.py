@@ -1,8 +1,10 @@
 """ROS 2's SQLite files."""
 
-import os
+import shutil
 import sqlite3
+import struct
 from collections.abc import Callable
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -48,7 +50,21 @@ class SqliteFile(Container):
     def _load(self, database: sqlite3.Connection) -> Array:
         for number, *names in database.execute("SELECT id, name, type, serialization_format FROM topics"):
             self.channels[number] = Channel.of(*map(str, names))
-        return np.fromiter(database.execute("SELECT timestamp, topic_id, id FROM messages"), LOCATION)
+        with self.path.open("rb") as stream:
+            page_size, pages = struct.unpack(">16xH10xI", stream.read(32))
+        page_size, size = page_size if page_size > 1 else 65536, self.path.stat().st_size
+        if pages * page_size <= size:
+            return np.fromiter(database.execute("SELECT timestamp, topic_id, id FROM messages"), LOCATION)
+        rows: list[tuple[int, int, int]] = []
+        with suppress(sqlite3.DatabaseError):
+            # One by one, because a cursor reads ahead and would fail a row early.
+            query = "SELECT timestamp, topic_id, id, data FROM messages WHERE id = ?"
+            while row := database.execute(query, (len(rows) + 1,)).fetchone():
+                rows.append(row[:3])
+        if size % page_size:
+            raise FormatError("the database is cut short inside a page, whose missing bytes would read as zeros")
+        self.cut = f"the database is cut short. {len(rows)} whole messages were recovered; whatever followed is lost"
+        return np.array(rows, LOCATION)
 
     def _ask(self, query: Callable[[sqlite3.Connection], T]) -> T:
         try:
@@ -61,12 +77,26 @@ class SqliteFile(Container):
             raise FormatError(f"the database is damaged, cut short or not a ROS 2 bag: {error}") from error
 
     def _connect(self) -> sqlite3.Connection:
-        # A killed recorder leaves messages in a log beside the file. Without locks and shared memory,
-        # SQLite reads that log and still writes nothing.
-        logged = Path(f"{self.path.resolve()}-wal").exists()
-        options = f"vfs={'win32' if os.name == 'nt' else 'unix'}-none" if logged else "immutable=1"
-        address = f"{self.path.absolute().as_uri()}?mode=ro&{options}"
+        address = f"{self.path.absolute().as_uri()}?mode=ro&immutable=1"
         database = sqlite3.connect(address, uri=True, check_same_thread=False, isolation_level=None)
-        database.execute("PRAGMA locking_mode = EXCLUSIVE")
+        database.execute("PRAGMA writable_schema = ON")  # lets it read a file that is shorter than its header says
         database.execute("BEGIN")  # or each message would be a transaction of its own
         return database
+
+
+def has_log(path: Path) -> bool:
+    """A killed recorder can leave messages in a write-ahead log beside the file."""
+    log = Path(f"{path.resolve()}-wal")
+    return log.is_file() and log.stat().st_size > 0
+
+
+def copy_with_log(path: Path, folder: Path) -> Path:
+    """A copy with the log merged in. SQLite cannot read a log without changing files beside it."""
+    copy = Path(shutil.copyfile(path, folder / "copy.db3"))
+    shutil.copyfile(f"{path.resolve()}-wal", f"{copy}-wal")
+    try:
+        with closing(sqlite3.connect(copy)) as database:
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    except sqlite3.Error as error:
+        raise FormatError(f"the database or its log is damaged: {error}") from error
+    return copy

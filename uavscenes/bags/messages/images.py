@@ -1,9 +1,9 @@
 """sensor_msgs/Image and CompressedImage."""
 
-import re
 import struct
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from typing import Self
 
 import numpy as np
 
@@ -47,6 +47,10 @@ class Image(ABC):
     encoding: str
     data: Bytes = field(repr=False)
     _origin: object = field(repr=False)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+        """`data` is a view of the message, which pickle refuses."""
+        return type(self), tuple(bytes(self.data) if f.name == "data" else getattr(self, f.name) for f in fields(self))
 
     def pixels(self) -> Array:
         """H x W grey or depth, or H x W x 3 RGB, in the sensor's own bit depth."""
@@ -110,12 +114,14 @@ class CompressedImage(Image):
             scale, shift = _DEPTH_PREFIX.unpack_from(self.data)
             with np.errstate(divide="ignore", invalid="ignore"):
                 return np.where(pixels > 0, scale / (pixels.astype(np.float32) - shift), np.float32("nan"))
-        return _to_rgb(pixels, "BGR") if self._is_swapped and pixels.ndim == 3 else pixels
+        return pixels
 
     def _recorded_file(self) -> Bytes | None:
         # "compressed bgr8" after a Bayer encoding means that the publisher has done the demosaicing.
-        mosaic = self._sensor_encoding in _BAYER and "compressed bgr" not in self.encoding
-        if mosaic or self._sensor_encoding == "32fc1" or self._is_swapped:
+        mosaic = self._sensor_encoding in _BAYER and not (
+            "compressed bgr" in self.encoding or "compressed rgb" in self.encoding
+        )
+        if mosaic or self._sensor_encoding == "32fc1":
             return None
         image_format.check_complete(self._payload)
         return self._payload
@@ -123,11 +129,6 @@ class CompressedImage(Image):
     @property
     def _sensor_encoding(self) -> str:
         return self.encoding.partition(";")[0].strip().lower()
-
-    @property
-    def _is_swapped(self) -> bool:
-        """The encoder takes its input for BGR, so RGB input leaves the file with red and blue swapped."""
-        return bool(re.search(";.*compressed rgb", self.encoding))
 
     @property
     def _is_depth(self) -> bool:

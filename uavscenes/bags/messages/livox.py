@@ -34,20 +34,22 @@ def decode_livox(message: Message) -> Scan:
         raise FormatError(f"the Livox message has {size} bytes for {count} points")
     slots = np.ndarray(count, point, message.data, message.position, (stride,))
     # Offsets count from the timebase. If that is on another clock, the header is the best there is.
-    lead = timebase - message.stamp if abs(timebase - message.stamp) < SECOND else 0
-    return scan_from_slots(message.stamp, slots, partial(_times, lead))
+    lead = timebase - message.sensor_stamp
+    return scan_from_slots(message.stamp, slots, partial(_times, lead if abs(lead) < SECOND else 0))
 
 
 def _times(lead: int, fields: SlotFields) -> Int64 | None:
-    offsets = fields["offset_time"]
-    if not len(offsets):
+    if not len(fields.kept):
         return np.empty(0, np.int64)
+    offsets = fields.slots["offset_time"].astype(np.uint32)
+    timed = offsets != 0  # empty slots may or may not have their times
+    timed[fields.kept] = True
     # Signed differences, because a packet from before the timebase wraps around to 4.29 s.
-    times = (offsets - offsets[0]).view(np.int32).astype(np.int64) + offsets[:1].view(np.int32)
-    first, last = times.min(), times.max()
+    base = offsets[timed.argmax() :][:1]
+    times = (offsets - base).view(np.int32).astype(np.int64) + base.view(np.int32)
+    first, last = times[timed].min(), times[timed].max()
     if last - first > LONGEST_SWEEP:
         return None
     # Driver2 1.2 does not restart its offsets with each message, so they lie far from their sweep.
-    if times[0] < -_USUAL_SWEEP / 5 or (first > 0.9 * (last - first) and last > 1.5 * _USUAL_SWEEP):
-        times -= first
-    return times + lead
+    adrift = base.view(np.int32)[0] < -_USUAL_SWEEP / 5 or (first > 0.9 * (last - first) and last > 1.5 * _USUAL_SWEEP)
+    return times[fields.kept] + (lead - first if adrift else lead)

@@ -35,7 +35,7 @@ def decode_point_cloud(message: Message) -> Scan:
         raise FormatError(f"the cloud has {len(data)} bytes for {height} x {width} points of {point_step} bytes")
     # As opaque bytes, so that joining padded rows keeps the fields' offsets.
     rows = np.ndarray((height, width), f"V{point_step}", data, 0, (row_step, point_step))
-    return scan_from_slots(message.stamp, rows.reshape(-1).view(point), partial(_times, message.stamp))
+    return scan_from_slots(message.stamp, rows.reshape(-1).view(point), partial(_times, message.sensor_stamp))
 
 
 def _point_type(fields: list[tuple[str, int, int, int]], order: str, point_step: int) -> np.dtype[np.void]:

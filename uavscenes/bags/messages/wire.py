@@ -16,7 +16,7 @@ _SIZES = {code: struct.calcsize(f"<{code}") for code in "bBhHiIQfd"}
 class Message:
     """Reads a message's fields in order. `stamp` is the record time until `header` finds a better one."""
 
-    __slots__ = ("data", "definition", "is_ros2", "order", "origin", "position", "stamp")
+    __slots__ = ("data", "definition", "is_ros2", "order", "origin", "position", "sensor_stamp", "stamp")
 
     def __init__(self, data: Bytes, channel: Channel, time: int, origin: object = None) -> None:
         self.data, self.stamp, self.origin = data, time, origin
@@ -34,10 +34,10 @@ class Message:
         return seconds * SECOND + nanoseconds or self.stamp
 
     def header(self, *, keep_record_time: bool = False) -> None:
-        stamp = self.header_stamp()
+        self.sensor_stamp = self.header_stamp()  # from which point times count
         self.block()
         if not keep_record_time:
-            self.stamp = stamp
+            self.stamp = self.sensor_stamp
 
     def numbers(self, code: str, count: int = 1) -> tuple[Any, ...]:
         """`count` numbers of one `struct` code."""

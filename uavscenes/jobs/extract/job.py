@@ -8,21 +8,20 @@ from typing import Any, TypeVar
 from ...bags import kinds
 from ...bags.bag import Bag
 from ...bags.kinds import Kind
-from ...bags.messages.images import Image
 from ...bags.parts import StrPath
 from ...bags.stream import Stream
 from ...errors import FormatError, MissingDataError, UAVScenesError, UsageError, warn
-from ...formats.extraction import decode_image_time_offset, encode_extraction
+from ...formats.extraction import encode_extraction
 from ...formats.rtk import encode_rtk
-from ...formats.stamps import format_stamp
 from ...release import layout
 from ...release.discovery import run_name
 from ...release.layout import RunLayout
 from .. import runner
 from . import calibration, navigation, pairing, sensor
 from .navigation import TrackReader
-from .options import NO_TOPIC, ExtractOptions, nanoseconds
+from .options import NO_TOPIC, ExtractOptions
 from .sensor import Sensor
+from .settings import settings_for
 from .writer import RunWriter
 
 T = TypeVar("T")
@@ -71,12 +70,12 @@ def _extract(bag: Bag, out: Path, options: ExtractOptions) -> ExtractReport:
 
     # Everything that can refuse the job comes before the first write.
     writer = RunWriter(RunLayout(out, name, plan.interval), images, scans, options)
-    missing, files = writer.missing(plan.pairs), _calibration(bag, images, name, writer, options)
-    offset = nanoseconds(options.image_time_offset) if images and scans else 0
-    if scans:
-        _check_offset(offset, writer, options)
-    if offset or (scans if layout.EXTRACTION in writer.run_files else tables):
-        files[layout.EXTRACTION] = encode_extraction(offset)
+    missing, settings = writer.missing(plan.pairs), settings_for(bag, writer, options)
+    files = _calibration(bag, name, writer, options, other_camera=settings.image_topic != writer.settings.image_topic)
+    if settings != writer.settings or (tables and layout.EXTRACTION not in writer.run_files):
+        files[layout.EXTRACTION] = encode_extraction(settings)
+    if fixes and sensors:
+        navigation.warn_if_on_another_clock(fixes.stream, sensors[0].stream)
     writer.prepare()
     for file_name, content in files.items():
         writer.write_run_file(file_name, content)
@@ -87,7 +86,7 @@ def _extract(bag: Bag, out: Path, options: ExtractOptions) -> ExtractReport:
         writer.write_frame(pair)
 
     done, failed = runner.run(write_frame, missing, label=name, workers=options.workers, progress=options.progress)
-    fix_count = _write_track(fixes, writer, name, plan) if fixes else 0
+    fix_count = _write_track(fixes, writer, name) if fixes else 0
     errors += failed + (fixes.errors if fixes else [])
     if tables:
         errors += navigation.write_tables(tables, writer.folder / "navigation", overwrite=options.overwrite)
@@ -115,11 +114,10 @@ def _stream(bag: Bag, kind: Kind[T], topic: str | None) -> Stream[T] | None:
     return stream
 
 
-def _write_track(fixes: TrackReader, writer: RunWriter, name: str, plan: pairing.Plan) -> int:
+def _write_track(fixes: TrackReader, writer: RunWriter, name: str) -> int:
     """Returns the number of fixes."""
     if (track := fixes.track()) is None:
         return 0
-    navigation.warn_if_apart(fixes.stream, track, [pair.image for pair in plan.pairs])
     if other := writer.differing(layout.RTK, table := encode_rtk(name, track)):
         warn(f"{other} differs from the bag's fixes and is kept. Pass --overwrite to replace it.")
     writer.write_run_file(layout.RTK, table)
@@ -127,27 +125,21 @@ def _write_track(fixes: TrackReader, writer: RunWriter, name: str, plan: pairing
 
 
 def _calibration(
-    bag: Bag, images: Sensor[Image] | None, name: str, writer: RunWriter, options: ExtractOptions
+    bag: Bag, name: str, writer: RunWriter, options: ExtractOptions, *, other_camera: bool
 ) -> dict[str, bytes]:
-    source = calibration.chosen_calibration(options.calibration, name)
-    # CameraInfo never replaces a file, to which the user may have added the LiDAR's position.
-    if source is None and images and layout.CALIBRATION not in writer.run_files:
-        source = calibration.recorded_calibration(bag, images.stream.topic, options.camera_info_topic, name)
+    source, old = calibration.chosen_calibration(options.calibration, name), writer.run_files.get(layout.CALIBRATION)
+    # The user may have added the LiDAR's position to the file, so CameraInfo replaces it only for a reason.
+    if (
+        source is None
+        and writer.images
+        and (not old or (options.overwrite and (other_camera or options.camera_info_topic)))
+    ):
+        source = calibration.recorded_calibration(bag, writer.images.stream.topic, options.camera_info_topic, name)
+        if source is None and old and other_camera:
+            warn(f"{old.path} is kept, but was for another camera. Pass --calibration.")
     if source is None:
         return {}
-    content = calibration.calibration_file(source, images)
+    content = calibration.calibration_file(source, writer.images)
     if other := writer.differing(layout.CALIBRATION, content):
         raise UsageError(f"{other} holds another calibration. Pass --overwrite to replace it.")
     return {layout.CALIBRATION: content}
-
-
-def _check_offset(offset: int, writer: RunWriter, options: ExtractOptions) -> None:
-    if options.overwrite:
-        return
-    file = writer.run_files.get(layout.EXTRACTION)
-    before = file.decode(decode_image_time_offset) if file else 0 if writer.has_scans else offset
-    if before != offset:
-        raise UsageError(
-            f"{writer.folder} was extracted with --image-time-offset {format_stamp(before)}. "
-            "Pass that, --overwrite, or another --out."
-        )

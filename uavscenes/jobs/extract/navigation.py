@@ -11,6 +11,7 @@ import numpy as np
 
 from ...bags import kinds
 from ...bags.bag import Bag
+from ...bags.clocks import clock_of
 from ...bags.messages.navigation import Fix
 from ...bags.stream import Stream
 from ...errors import FormatError, UAVScenesError, naming, warn
@@ -56,12 +57,20 @@ def _is_located(fix: Fix) -> bool:
     return on_earth and fix.status >= 0 and (fix.latitude, fix.longitude) != (0, 0)
 
 
-def warn_if_apart(fixes: Stream[Fix], track: GeoTrack, frames: list[int]) -> None:
-    if frames and (track.stamps[0] > frames[-1] + SECOND or track.stamps[-1] < frames[0] - SECOND):
+def warn_if_on_another_clock(fixes: Stream[Fix], frames: Stream[Any]) -> None:
+    receiver, sensor = clock_of(fixes), clock_of(frames)
+    if not receiver or not sensor:
+        return
+    apart = receiver.first > sensor.last + SECOND or receiver.last < sensor.first - SECOND
+    if (offset := sensor.offset_to(receiver)) or apart:
+        problem = (
+            "do not overlap, so no frame has a position"
+            if apart
+            else f"are {abs(offset or 0) / SECOND:.0f} s apart, and so are the frames' positions"
+        )
         warn(
-            f"{fixes.origin(0).file}: the clocks of {fixes.topic} ({format_range(track.stamps)}) and the frames "
-            f"({format_range(frames)}) do not overlap, so no frame has a position. "
-            "--record-time puts all sensors on the recorder's clock."
+            f"{fixes.origin(0).file}: the clocks of {fixes.topic} ({format_range(receiver[:2])}) and {frames.topic} "
+            f"({format_range(sensor[:2])}) {problem}. --record-time puts all sensors on the recorder's clock."
         )
 
 

@@ -27,7 +27,7 @@ class ExtractOptions:
     rtk_topic: str | None = None
     camera_info_topic: str | None = None
     calibration: StrPath | None = None
-    image_time_offset: float = 0.0
+    image_time_offset: float | None = None
     record_time: bool = False
     max_gap: float | None = None
     scan_format: Literal["txt", "npy"] = "txt"
@@ -47,6 +47,11 @@ class ExtractOptions:
         for option in ("start", "end", "image_time_offset", "max_gap"):
             if not (math.isfinite(value := getattr(self, option) or 0) and abs(value) < 2**32):
                 raise UsageError(f"--{option.replace('_', '-')} must be a time in seconds; got {value}")
+
+    @property
+    def offset(self) -> int:
+        """`image_time_offset` in nanoseconds."""
+        return nanoseconds(self.image_time_offset or 0)
 
 
 def nanoseconds(seconds: float) -> int:

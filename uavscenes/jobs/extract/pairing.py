@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...arrays import Bool, Int64
+from ...bags.clocks import clock_of
 from ...errors import MissingDataError, UsageError, listed, warn
 from ...formats.stamps import format_range, format_stamp
 from ...geometry.timeline import SECOND, median_period, nearest
@@ -38,12 +39,12 @@ def plan_frames(images: Sensor[Any] | None, scans: Sensor[Any] | None, run: str,
     if (leader := images or scans) is None:
         return Plan([], options.interval or 1)
     stamps = leader.stamps
-    offset = nanoseconds(options.image_time_offset) if images and scans else 0
+    offset = options.offset if images and scans else 0
     scan_stamps = scans.stamps if scans else stamps
-    partners, close = _pair(images, scans, offset, options.max_gap) if images and scans else (stamps, stamps >= 0)
-    inside = _window(stamps, stamps[0], options)
+    partners, close = _pair(images, scans, options) if images and scans else (stamps, stamps >= 0)
+    inside = _window(stamps, stamps[close][0], options)
     pairs = list(map(Pair, stamps[inside & close].tolist(), partners[inside & close].tolist()))
-    unused = _window(scan_stamps - offset, stamps[0], options) & ~np.isin(scan_stamps, partners[close])
+    unused = _window(scan_stamps - offset, stamps[close][0], options) & ~np.isin(scan_stamps, partners[close])
     unpaired = int((inside & ~close).sum()), int(unused.sum())
     if options.like is not None:
         released = _released_run(UAVScenes(options.like, interval=options.interval), run, stamps)
@@ -59,21 +60,30 @@ def plan_frames(images: Sensor[Any] | None, scans: Sensor[Any] | None, run: str,
     return Plan(pairs[options.skip : len(pairs) - options.skip : interval], interval, *unpaired)
 
 
-def _pair(images: Sensor[Any], scans: Sensor[Any], offset: int, max_gap: float | None) -> tuple[Int64, Bool]:
+def _pair(images: Sensor[Any], scans: Sensor[Any], options: ExtractOptions) -> tuple[Int64, Bool]:
     """Each image's nearest scan, and whether that is near enough."""
-    reach = _REACH * (median_period(scans.stamps) or _LONE_SCAN_PERIOD) if max_gap is None else nanoseconds(max_gap)
-    shifted = images.stamps + offset
+    usual_reach = _REACH * (median_period(scans.stamps) or _LONE_SCAN_PERIOD)
+    reach = usual_reach if options.max_gap is None else nanoseconds(options.max_gap)
+    shifted = images.stamps + options.offset
     partners = scans.stamps[nearest(scans.stamps, shifted)]
     close = np.abs(partners - shifted) <= reach
-    if close.any():
-        return partners, close
     ranges = f"{images.stream.topic} ({format_range(shifted)}) and {scans.stream.topic} ({format_range(scans.stamps)})"
-    if shifted[0] > scans.stamps[-1] or shifted[-1] < scans.stamps[0]:
+    apart = not close.any() and (shifted[0] > scans.stamps[-1] or shifted[-1] < scans.stamps[0])
+    camera, lidar = clock_of(images.stream), clock_of(scans.stream)
+    offset = camera.offset_to(lidar) if camera and lidar else None
+    # Clocks that are only seconds apart, as TAI and UTC are, would pair each image with a wrong scan.
+    if apart or (offset is not None and options.image_time_offset is None):
+        estimate = format_stamp(offset or scans.stamps[0] - images.stamps[0])
         raise UsageError(
-            f"the clocks of {ranges} do not overlap. Judging by when they were recorded, "
-            f"--image-time-offset {format_stamp(images.lag - scans.lag)} aligns them; or pass --record-time."
+            f"the clocks of {ranges} {'do not overlap' if apart else 'differ'}. --image-time-offset {estimate} aligns "
+            "them to within about a scan, and --record-time uses the recorder's clock for both."
         )
-    raise UsageError(f"no messages of {ranges} are within {reach / SECOND:g} s of each other. Raise --max-gap.")
+    if not close.any():
+        raise UsageError(f"no messages of {ranges} are within {reach / SECOND:g} s of each other. Raise --max-gap.")
+    if close.mean() < 0.5:
+        source = images.stream.origin(0).file
+        warn(f"{source}: most images have no scan within {reach / SECOND:g} s, which --max-gap changes: {ranges}")
+    return partners, close
 
 
 def _window(stamps: Int64, first: int, options: ExtractOptions) -> Bool:

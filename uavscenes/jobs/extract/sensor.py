@@ -28,12 +28,6 @@ class Sensor(Generic[T]):
     def origin(self, stamp: int) -> Origin:
         return self.stream.origin(self._position(stamp))
 
-    @property
-    def lag(self) -> int:
-        """How long after its stamp a message was usually recorded. A clock of its own makes that huge."""
-        lags = np.sort(self.stream.record_times[self._positions] - self.stamps)
-        return int(lags[len(lags) // 2])
-
     def _position(self, stamp: int) -> int:
         return int(self._positions[self.stamps.searchsorted(stamp)])
 

@@ -8,6 +8,7 @@ from ...errors import MissingDataError, UsageError, warn
 from ...files import prepare_folder, write_atomic
 from ...formats import image as image_format
 from ...formats import point_text, scan_npy
+from ...formats.extraction import Extraction, decode_extraction
 from ...geometry.scan import Scan
 from ...release import layout
 from ...release.discovery import RunSources, discover
@@ -22,7 +23,7 @@ class RunWriter:
     def __init__(
         self, run: RunLayout, images: Sensor[Image] | None, scans: Sensor[Scan] | None, options: ExtractOptions
     ) -> None:
-        self._images, self._scans, self._options = images, scans, options
+        self.images, self.scans, self._options = images, scans, options
         sources = (discover(run.root) if run.root.is_dir() else {}).get(run.run, RunSources())
         self._image_output = Output(run, Modality.IMAGE, sources, nested=False)
         self._scan_output = Output(run, Modality.SCAN, sources, nested=False)
@@ -35,6 +36,12 @@ class RunWriter:
             if source.tree == run.root and source.interval in (run.interval, None)
         }
         """Those that were there before."""
+        stored = self.run_files.get(layout.EXTRACTION)
+        self.settings = stored.decode(decode_extraction) if stored else Extraction()
+
+    @property
+    def has_images(self) -> bool:
+        return bool(self._image_output.existing)
 
     @property
     def has_scans(self) -> bool:
@@ -43,14 +50,14 @@ class RunWriter:
     def missing(self, pairs: list[Pair]) -> list[Pair]:
         """The frames that need writing. Refuses to mix with another flight, pairing or scan format."""
         scans = self._scan_output.existing
-        present, leader = np.union1d(self._image_output.existing.stamps, scans.stamps), self._images or self._scans
+        present, leader = np.union1d(self._image_output.existing.stamps, scans.stamps), self.images or self.scans
         if len(present) and leader and not np.isin(present, leader.stamps).any():
             raise UsageError(f"{self.folder} holds {len(present)} frames of another recording. Pass another --name.")
         if pairs and (others := len(np.setdiff1d(present, [pair.image for pair in pairs]))):
             warn(f"{self.folder} also holds {others} frames that were not chosen now; they stay part of the run")
         if self._options.overwrite:
             return pairs
-        for pair in pairs if self._scans else []:
+        for pair in pairs if self.scans else []:
             if (old := scans.file(pair.image)) is None:
                 continue
             if scans.own_stamp(pair.image) != pair.scan:
@@ -70,17 +77,18 @@ class RunWriter:
             output.prepare()
 
     def write_run_file(self, name: str, content: bytes) -> None:
-        if self._options.overwrite or name not in self.run_files:
+        # The settings describe the frames, so they must follow them.
+        if self._options.overwrite or name == layout.EXTRACTION or name not in self.run_files:
             write_atomic(self.folder / name, content)
 
     def write_frame(self, pair: Pair) -> None:
         # Both are decoded before either is written, so that a damaged one leaves no half frame.
         files = []
-        if self._scans:
+        if self.scans:
             name = f"{layout.scan_stem(*pair)}.{self._options.scan_format}"
-            files.append((self._scan_output, name, self._scan_file(self._scans, pair.scan)))
-        if self._images:
-            image = self._images[pair.image].file()
+            files.append((self._scan_output, name, self._scan_file(self.scans, pair.scan)))
+        if self.images:
+            image = self.images[pair.image].file()
             name = f"{layout.image_stem(pair.image)}.{'jpg' if image_format.is_jpeg(image) else 'png'}"
             files.append((self._image_output, name, image))
         for output, name, content in files:
