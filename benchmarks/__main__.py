@@ -12,26 +12,26 @@ import torch
 from . import bags, datasets, scale, tools
 from .inputs import Inputs
 
-BENCHMARKS = {
+USUAL = {
     "image-seg": datasets.image_seg,
     "extract": tools.extract,
     "project": tools.project,
-    "bags": bags.reading,
-    "extract-others": bags.extracting,
-    "extract-memory": bags.memory,
     "start-up": scale.start_up,
     "opening": scale.opening,
-    "worker-memory": scale.memory,
+    "memory": scale.memory,
     "workers": scale.workers,
 }
+BENCHMARKS = USUAL | {"bags": bags.reading, "extract-others": bags.extracting, "extract-memory": bags.memory}
 _LINE = "{:<58}{:>10}{:>10}{:>9}{:>11}  {}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}; default: all")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}; default: the first {len(USUAL)}"
+    )
     parser.add_argument("--image", type=Path, help="a real 2448 x 2048 JPEG to use in place of the rendered ones")
-    parser.add_argument("--scratch", type=Path, help="where the inputs go; they need 22 GB")
+    parser.add_argument("--scratch", type=Path, help="where the inputs go; they need 5 GB, and extract-memory 18")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):
         parser.error(f"no benchmark named {', '.join(unknown)}")
@@ -43,7 +43,7 @@ def main() -> None:
         inputs = Inputs(Path(folder).absolute(), arguments.image)
         print(f"Synthetic frames: {inputs.describe()}\n")
         print(_LINE.format("Work", "Baseline", "Ours", "Ratio", "Target", "").rstrip())
-        for name in arguments.names or BENCHMARKS:
+        for name in arguments.names or USUAL:
             for row in BENCHMARKS[name](inputs):
                 print(_LINE.format(*row[:-1], "" if row.met else "MISSED").rstrip(), flush=True)
                 all_met &= row.met

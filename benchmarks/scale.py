@@ -1,5 +1,6 @@
 """Start-up, opening large trees, memory and workers."""
 
+import shutil
 from collections.abc import Iterator
 from functools import partial
 
@@ -11,7 +12,7 @@ from uavscenes.jobs.runner import available_cores
 from uavscenes.release.catalogue import RELEASED
 
 from .inputs import Inputs
-from .measure import Row, in_turns, limit_row, one_core, python, ratio_row, seconds
+from .measure import Row, in_turns, limit_row, one_core, peak_megabytes, python, ratio_row, seconds
 
 
 def start_up(_: Inputs) -> Iterator[Row]:
@@ -33,6 +34,9 @@ def opening(inputs: Inputs) -> Iterator[Row]:
 
 
 def memory(inputs: Inputs) -> Iterator[Row]:
+    peak = peak_megabytes("tools/extract_bag.py", inputs.bag(600), "--out", inputs.folder / "ours")
+    shutil.rmtree(inputs.folder / "ours")
+    yield limit_row("extract_bag, peak memory, 600 frames", peak, 1000, "MB")
     dataset, sizes = ImageSegDataset(inputs.tree(24_126, RELEASED), "all"), []
     batches = iter(DataLoader(dataset, batch_size=16, shuffle=True, num_workers=1))
     worker = max(psutil.Process().children(), key=lambda child: child.create_time())
