@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import cv2
-import numpy as np
 import torch
 
 import uavscenes
+from uavscenes.memory import reuse_large_buffers
 
 from .baselines.image_seg import PlainImageSeg
 
@@ -16,7 +16,7 @@ from .baselines.image_seg import PlainImageSeg
 def seconds_a_sample(root: Path, crop: int | None, ours: bool) -> float:
     cv2.setNumThreads(1)
     torch.set_num_threads(1)
-    np.empty(31 << 20, np.uint8)  # as our dataset does, so that the baseline is spared page faults too
+    reuse_large_buffers()  # as our dataset does, so that the baseline is spared page faults too
     dataset: Any = PlainImageSeg(root, crop)
     if ours:
         dataset = uavscenes.ImageSegDataset(

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 from ..errors import FormatError, MissingDataError, UAVScenesError, UsageError, listed, warn
 from ..geometry.scan import Scan
+from ..memory import reuse_large_buffers
 from . import kinds, parts
 from .containers.container import ROS_ENCODINGS, Container
 from .containers.opening import open_container
@@ -36,6 +37,7 @@ class Bag:
     """
 
     def __init__(self, path: StrPath | Iterable[StrPath], *, record_time: bool = False) -> None:
+        reuse_large_buffers()
         paths = parts.as_paths(path)
         if not paths:
             raise UsageError("a bag needs at least one file")

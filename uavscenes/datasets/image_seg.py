@@ -8,13 +8,14 @@ import torch
 from ..errors import UsageError, listed, warn
 from ..formats import png
 from ..geometry.view import Size, checked_size
+from ..memory import reuse_large_buffers
 from .augment import augment, pad, square_crop
 from .base import FrameDataset, Root, Sample
 from .tensors import channels_first, normalized, transformed
 
+# On import, so that spawned workers do it too.
 png.load_kernel()
-# Freeing one large block makes glibc keep a sample's buffers for the next, which spares 7 ms of page faults.
-np.empty(31 << 20, np.uint8)
+reuse_large_buffers()
 
 
 class ImageSegDataset(FrameDataset):

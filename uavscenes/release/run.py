@@ -15,6 +15,7 @@ from ..formats.poses import PoseTable, decode_poses
 from ..formats.rtk import decode_rtk
 from ..geometry.camera import Camera
 from ..geometry.geodesy import GeoTrack
+from ..memory import reuse_large_buffers
 from . import catalogue, layout
 from .discovery import RunSources
 from .index import FileIndex, warn_if_different
@@ -37,6 +38,7 @@ class RunData:
     ) -> None:
         self.root, self.name, self.interval, self.sources = root, name, interval, sources
         self._chosen_calibration, self._published = calibration, published
+        reuse_large_buffers()
         self._indexes: dict[Modality, FileIndex] = {}
         self._cameras: dict[tuple[int, int], Camera] = {}
 
