@@ -12,10 +12,11 @@ from mcap.reader import make_reader
 from mcap.writer import IndexType
 
 from uavscenes import Bag, FormatError, MissingDataError, UAVScenesWarning
+from uavscenes.bags import kinds
 from uavscenes.bags.parts import recordings
 
 from ..helpers import contents, python
-from .writing import PERIOD, START, Record, write_mcap, write_ros1, write_ros2
+from .writing import PERIOD, START, Record, Ros, write_mcap, write_ros1, write_ros2
 
 _RANDOM = np.random.default_rng(0)
 # Several chunks of random bytes, with a topic that begins late.
@@ -230,3 +231,13 @@ def test_what_is_no_bag_gets_one_line(tmp_path, content, reason):
         Bag(path)
     with pytest.raises(MissingDataError, match=r"typo\.bag"):
         Bag(tmp_path / "typo.bag")
+
+
+@pytest.mark.parametrize("codec", ["ZSTD", "LZ4"])
+def test_stamps_are_found_deep_in_large_chunks(tmp_path, codec):
+    ros, random = Ros("cdr"), np.random.default_rng(0)
+    images = [ros.compressed(START + i, random.bytes(random.integers(100_000, 900_000))) for i in range(12)]
+    path = write_mcap(tmp_path / "a.mcap", [ros.record(1, "/cam", image) for image in images], "cdr", codec, 2**20)
+    for position in range(12):
+        with Bag(path) as bag:
+            assert bag.stream(kinds.IMAGES).stamp(position) == START + position

@@ -21,6 +21,7 @@ from .container import LOCATION, Container
 PEEK = 1024  # holds the header of any record, and most small messages
 _PEEKS = 2  # into one compressed chunk, before it pays to unpack all of it
 _WINDOW, _ZERO_TAIL = 1 << 16, 512
+_ZSTD_SLACK = 160 << 10  # zstd unpacks whole blocks, of at most 128 KiB and a few bytes of header each
 PLAIN = "none"
 
 
@@ -87,7 +88,9 @@ class ChunkedFile(Container):
         elif limit is not None and chunk.size and block not in self._unpacked and self._peeked.count(block) < _PEEKS:
             # A large message usually ends its chunk, so its header is near the start and cheap to reach.
             self._peeked.append(block)
-            content, _ = decompress_start(chunk.codec, self._packed(chunk), min(offset + 2 * PEEK, MAX_BYTES))
+            wanted = min(offset + 2 * PEEK, MAX_BYTES)
+            packed = self._packed(chunk, wanted + _ZSTD_SLACK if chunk.codec == "zstd" else MAX_BYTES)
+            content, _ = decompress_start(chunk.codec, packed, wanted)
             head, room = content[offset:], chunk.size - offset
         else:
             head = self._unpacked[block][offset:]
@@ -152,8 +155,8 @@ class ChunkedFile(Container):
     def _note_lost_summary(self) -> None:
         self.cut = "the index at its end is damaged or cut short, but every message was found"
 
-    def _packed(self, chunk: Chunk) -> bytes:
-        return self._file.read(chunk.start, min(chunk.end - chunk.start, MAX_BYTES))
+    def _packed(self, chunk: Chunk, limit: int = MAX_BYTES) -> bytes:
+        return self._file.read(chunk.start, min(chunk.end - chunk.start, limit))
 
     def _unpack(self, block: int) -> bytes:
         chunk = self._chunks[block]
