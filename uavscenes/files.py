@@ -1,11 +1,14 @@
 """Writing files so that none is ever seen half-written."""
 
+import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from .arrays import Bytes
+
+StrPath = str | os.PathLike[str]
 
 _PARTIAL = ".uavscenes-*.part"
 

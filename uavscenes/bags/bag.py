@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
 from ..errors import FormatError, MissingDataError, UAVScenesError, UsageError, listed, warn
+from ..files import StrPath
 from ..geometry.scan import Scan
 from ..memory import reuse_large_buffers
 from . import kinds, parts
@@ -16,7 +17,6 @@ from .kinds import Kind
 from .messages.camera_info import CameraInfo
 from .messages.images import Image
 from .messages.navigation import Attitude, Fix, Imu, RtkHeading, RtkQuality
-from .parts import StrPath
 from .stream import Records, Stream
 
 T = TypeVar("T")

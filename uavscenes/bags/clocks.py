@@ -21,6 +21,10 @@ class Clock(NamedTuple):
     last: int
     lag: int
 
+    def is_apart_from(self, other: "Clock") -> bool:
+        """Whether more than a second lies between the two ranges of stamps."""
+        return self.first > other.last + SECOND or self.last < other.first - SECOND
+
     def offset_to(self, other: "Clock") -> int | None:
         """About what must be added to these stamps to put them on the other's clock; None if they are on it.
 

@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import MissingDataError, UAVScenesError
+from ..files import StrPath
 from ..formats.yaml_text import load_yaml
 from ..geometry.timeline import SECOND
 from .containers.opening import open_container
-
-StrPath = str | os.PathLike[str]
 
 _METADATA = "metadata.yaml"
 _EXTENSIONS = re.compile(r"(\.orig)?\.(bag|mcap|db3)(\.active|\.zstd)?$", re.IGNORECASE)

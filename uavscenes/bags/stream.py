@@ -6,7 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from ..arrays import Bytes, Int64
-from ..errors import FormatError
+from ..errors import FormatError, naming
 from ..formats.stamps import format_stamp
 from .containers.compression import ZSTD_MAGIC, decompress_start
 from .containers.container import Container
@@ -51,10 +51,8 @@ class Records:
         return Origin(self._channels[owner][0].name, self.topic, time)
 
     def data(self, position: int) -> Bytes:
-        try:
+        with naming(self.origin(position)):
             return self._read(*self._rows[position, 1:].tolist())
-        except FormatError as error:
-            raise FormatError(f"{self.origin(position)}: {error}") from error.__cause__
 
     def _read(self, owner: int, block: int, offset: int, limit: int | None = None) -> Bytes:
         container, channel = self._channels[owner]
@@ -84,7 +82,7 @@ class Stream(Records, Generic[T]):
         time, owner, block, offset = self._rows[position].tolist()
         container, channel = self._channels[owner]
         origin = Origin(container.name, self.topic, time)
-        try:
+        try:  # not `naming`, which would slow the millions of small messages that pass here
             message = Message(self._read(owner, block, offset), channel, time, origin)
             if self.kind.has_header:
                 message.header(keep_record_time=self._record_time)
@@ -97,8 +95,6 @@ class Stream(Records, Generic[T]):
         time, owner, block, offset = self._rows[position].tolist()
         if self._record_time or not self.kind.has_header:
             return time
-        try:
+        with naming(self.origin(position)):
             data = self._read(owner, block, offset, STAMP_END)
             return Message(data, self._channels[owner][1], time).header_stamp()
-        except FormatError as error:
-            raise FormatError(f"{self.origin(position)}: {error}") from error.__cause__

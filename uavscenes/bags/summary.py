@@ -1,4 +1,4 @@
-"""What a bag holds, from its index: no image or scan is decoded."""
+"""What a bag holds, from its index and a few messages."""
 
 from contextlib import suppress
 from dataclasses import dataclass

@@ -32,7 +32,7 @@ def main(command: str | None = None) -> None:
         app.callback()(_uavscenes)
     for name in [command] if command else COMMANDS:
         app.command(name)(COMMANDS[name])
-    # Loading numba makes many long-lived objects; searching them for garbage takes a third of a short job.
+    # Loading numba makes many long-lived objects; searching them for garbage slows a short job.
     gc.set_threshold(100_000)
     with warnings.catch_warnings():
         warnings.simplefilter("default", UAVScenesWarning)

@@ -63,7 +63,7 @@ def _lines(summary: "BagSummary") -> Iterator[str]:
             yield f"  {choice.option} can be {listed(map(_printable, choice.candidates))} or none."
     clocks = [(choice.sensor, choice.clock) for choice in summary.extract if choice.clock]
     for (first, a), (second, b) in itertools.combinations(clocks, 2):
-        apart = max(a.first, b.first) - min(a.last, b.last) > 10**9
+        apart = a.is_apart_from(b)
         if apart or a.offset_to(b):
             fix = "--image-time-offset or " * ((first, second) == ("camera", "LiDAR"))
             problem = "do not overlap" if apart else "differ"

@@ -1,19 +1,19 @@
 """From a split to its frames."""
 
 from collections.abc import Iterable
-from os import PathLike
 from typing import Any, ClassVar
 
 import numpy as np
 from torch.utils.data import Dataset
 
 from ..errors import MissingDataError, UsageError, listed, warn
+from ..files import StrPath
 from ..release import catalogue
 from ..release.frame import FILE_FIELDS, Frame
 from ..release.sequence import Sequence
 from ..release.tree import UAVScenes
 
-Root = str | PathLike[str] | UAVScenes
+Root = StrPath | UAVScenes
 Sample = dict[str, Any]
 
 

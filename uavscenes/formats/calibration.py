@@ -1,7 +1,6 @@
 """Camera and LiDAR calibration, in YAML with MARS-LVIG's keys."""
 
 from dataclasses import dataclass, replace
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from ..arrays import Bytes, Float64
 from ..errors import FormatError, MissingDataError, UsageError, listed, naming, warn
+from ..files import StrPath
 from ..geometry.camera import Camera
 from ..geometry.pose import Pose
 from ..geometry.view import same_proportions
@@ -57,7 +57,7 @@ class Calibration:
         return replace(self.lens, width=width, height=height)
 
 
-def read_calibration(path: str | PathLike[str]) -> Calibration:
+def read_calibration(path: StrPath) -> Calibration:
     """The calibration in a YAML file."""
     try:
         data = Path(path).read_bytes()

@@ -1,6 +1,5 @@
 """Masks to point labels, for whole runs."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ import numpy as np
 
 from ..arrays import Array, Bytes, Float32
 from ..errors import MissingDataError, UAVScenesError, UsageError, listed, naming
+from ..files import StrPath
 from ..formats.ply import encode_labelled_cloud
 from ..formats.point_text import encode_rows
 from ..geometry.projection import project_labels
@@ -21,8 +21,6 @@ from ..release.sequence import Sequence
 from ..release.tree import UAVScenes
 from . import runner
 from .output import Output
-
-StrPath = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)

@@ -4,18 +4,19 @@ The calibration values are MARS-LVIG's. docs/data.md gives the origin of the res
 """
 
 from dataclasses import dataclass, replace
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
 from ..errors import MissingDataError, UsageError, listed
+from ..files import StrPath
 from ..formats.calibration import Calibration, read_calibration
 from ..formats.classes import Classes
 from ..geometry.camera import Camera
 from ..geometry.pose import Pose
 
 WIDTH, HEIGHT = 2448, 2048
+PAPER_INTERVAL = 5
 
 _NAMED_CLASSES = (
     (0, "background", (0, 0, 0)),
@@ -183,7 +184,7 @@ def run_calibration(run: str, *, published: bool = False) -> Calibration | None:
     return calibrations[RUNS[run].calibration] if run in RUNS else None
 
 
-def named_calibration(choice: str | PathLike[str]) -> Calibration:
+def named_calibration(choice: StrPath) -> Calibration:
     """A built-in calibration by its name, or the one in a YAML file."""
     if isinstance(choice, str) and choice in CALIBRATIONS:
         return CALIBRATIONS[choice]

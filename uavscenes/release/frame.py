@@ -75,7 +75,7 @@ class Frame:
     def mask(self, size: Size = None, region: tuple[slice, slice] = np.s_[:, :]) -> UInt8:
         """H x W classes, 255 for ignore, aligned with `image(size)[region]`."""
         file = self.file(Modality.MASK)
-        raw, classes = file.decode(png.decode_ids), self._run.classes
+        raw, classes = self.raw_mask(), self._run.classes
         view = View.of(*self.image_size, checked_size(size))
         with naming(file.path):
             if (sampled := view.sample(raw)[region]).shape != raw.shape:

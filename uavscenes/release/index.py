@@ -37,10 +37,6 @@ class FileIndex:
         row = self._row(stamp)
         return None if row is None else self.sources[row[3]].folder.file(row[2])
 
-    def source(self, stamp: int) -> Source | None:
-        row = self._row(stamp)
-        return None if row is None else self.sources[row[3]]
-
     def own_stamp(self, stamp: int) -> int | None:
         """The LiDAR stamp in the name of a frame's scan or point labels."""
         row = self._row(stamp)

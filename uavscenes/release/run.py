@@ -42,13 +42,11 @@ class RunData:
         self._indexes: dict[Modality, FileIndex] = {}
         self._cameras: dict[tuple[int, int], Camera] = {}
 
-    def index(self, modality: Modality, *, borrow: bool = True) -> FileIndex:
+    def index(self, modality: Modality) -> FileIndex:
         """This interval's files. Masks are also borrowed from other intervals, whose images are the same.
 
         Point labels never are: they follow the rows of one particular scan file.
         """
-        if modality is Modality.MASK and not borrow:
-            return FileIndex(modality, [s for s in self.sources.folders[modality] if s.interval == self.interval])
         if modality not in self._indexes:
             sources = sorted(self.sources.folders[modality], key=lambda s: s.interval != self.interval)
             usable = [s for s in sources if s.interval == self.interval or modality is Modality.MASK]
@@ -60,7 +58,8 @@ class RunData:
         """A frame is an image or a scan; in a run that has only labels, it is a label."""
         stamps = np.union1d(self.index(Modality.IMAGE).stamps, self.index(Modality.SCAN).stamps)
         if not len(stamps):
-            masks = self.index(Modality.MASK, borrow=False)
+            own = [source for source in self.sources.folders[Modality.MASK] if source.interval == self.interval]
+            masks = FileIndex(Modality.MASK, own)
             stamps = np.union1d(masks.stamps, self.index(Modality.POINT_LABELS).stamps)
         stamps.flags.writeable = False
         return stamps

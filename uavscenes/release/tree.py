@@ -5,13 +5,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from ..errors import MissingDataError, listed
+from ..files import StrPath
 from . import catalogue
 from .discovery import RunSources, discover
 from .layout import Modality
 from .run import RunData
 from .sequence import Sequence
-
-_PAPER_INTERVAL = 5
 
 
 class UAVScenes(Mapping[str, Sequence]):
@@ -24,10 +23,10 @@ class UAVScenes(Mapping[str, Sequence]):
 
     def __init__(
         self,
-        root: str | os.PathLike[str],
+        root: StrPath,
         *,
         interval: int | None = None,
-        calibration: str | os.PathLike[str] | None = None,
+        calibration: StrPath | None = None,
     ) -> None:
         # Not resolve(): the name of a link can be a run's name.
         self.root = Path(os.path.abspath(Path(root).expanduser()))  # noqa: PTH100
@@ -93,7 +92,7 @@ def _intervals(sources: RunSources) -> list[int]:
             Modality.IMAGE not in kinds[n],
             Modality.SCAN not in kinds[n],
             not kinds[n],
-            n != _PAPER_INTERVAL,
+            n != catalogue.PAPER_INTERVAL,
             n,
         ),
     )

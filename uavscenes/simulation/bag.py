@@ -1,7 +1,6 @@
 """A synthetic flight as a MARS-LVIG bag, written by rosbags."""
 
 import heapq
-import os
 import struct
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -17,7 +16,7 @@ from scipy.spatial.transform import Rotation
 from ..arrays import Array, Bytes
 from ..bags import kinds
 from ..errors import UsageError
-from ..files import atomic_path, prepare_folder
+from ..files import StrPath, atomic_path, prepare_folder
 from ..geometry.timeline import SECOND
 from .flight import BODY_FROM_CAMERA, PERIOD, Flight
 
@@ -39,7 +38,7 @@ class Record(NamedTuple):
 Records = Iterable[Record]
 
 
-def write_bag(flight: Flight, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
+def write_bag(flight: Flight, path: StrPath, *, overwrite: bool = False) -> Path:
     """Write the flight's images, scans, RTK, GPS, attitude and IMU on MARS-LVIG's topics."""
     if Path(path).exists() and not overwrite:
         raise UsageError(f"{path} exists. Pass overwrite=True to replace it.")

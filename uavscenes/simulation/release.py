@@ -1,7 +1,6 @@
 """A synthetic flight as a release tree."""
 
 import io
-import os
 from collections.abc import Collection
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from PIL import Image
 
 from ..arrays import Array, Bytes, Float64
 from ..errors import UsageError
-from ..files import prepare_folder, write_atomic
+from ..files import StrPath, prepare_folder, write_atomic
 from ..formats.calibration import encode_calibration
 from ..formats.point_text import encode_rows, encode_scan
 from ..formats.poses import KEY_FRAME_STEP, encode_poses
@@ -29,7 +28,7 @@ _FROM_SWEEP = Modality.SCAN, Modality.POINT_LABELS, Modality.POINT_COLORS
 
 def write_release(
     flight: Flight,
-    root: str | os.PathLike[str],
+    root: StrPath,
     *,
     interval: int = 1,
     modalities: Collection[Modality] = (*_FROM_PICTURE, *_FROM_SWEEP),

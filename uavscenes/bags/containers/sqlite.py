@@ -55,14 +55,14 @@ class SqliteFile(Container):
         page_size, size = page_size if page_size > 1 else 65536, self.path.stat().st_size
         if pages * page_size <= size:
             return np.fromiter(database.execute("SELECT timestamp, topic_id, id FROM messages"), LOCATION)
+        if size % page_size:
+            raise FormatError("the database is cut short inside a page, whose missing bytes would read as zeros")
         rows: list[tuple[int, int, int]] = []
         with suppress(sqlite3.DatabaseError):
             # One by one, because a cursor reads ahead and would fail a row early.
             query = "SELECT timestamp, topic_id, id, data FROM messages WHERE id = ?"
             while row := database.execute(query, (len(rows) + 1,)).fetchone():
                 rows.append(row[:3])
-        if size % page_size:
-            raise FormatError("the database is cut short inside a page, whose missing bytes would read as zeros")
         self.cut = f"the database is cut short. {len(rows)} whole messages were recovered; whatever followed is lost"
         return np.array(rows, LOCATION)
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 from ...bags import kinds
 from ...bags.bag import Bag
 from ...bags.messages.images import Image
-from ...bags.parts import StrPath
 from ...errors import FormatError, MissingDataError, UsageError, listed, warn
+from ...files import StrPath
 from ...formats import image as image_format
 from ...formats.calibration import Calibration, encode_calibration
 from ...release import catalogue

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 from ...bags import kinds
 from ...bags.bag import Bag
 from ...bags.kinds import Kind
-from ...bags.parts import StrPath
 from ...bags.stream import Stream
 from ...errors import FormatError, MissingDataError, UAVScenesError, UsageError, warn
+from ...files import StrPath
 from ...formats.extraction import encode_extraction
 from ...formats.rtk import encode_rtk
 from ...release import layout
@@ -82,7 +82,7 @@ def _extract(bag: Bag, out: Path, options: ExtractOptions) -> ExtractReport:
 
     def write_frame(pair: pairing.Pair) -> None:
         if fixes:
-            fixes.read_until(sensors[0].origin(pair.image if images else pair.scan).time)
+            fixes.read_until(sensors[0].origin(pair.image).time)
         writer.write_frame(pair)
 
     done, failed = runner.run(write_frame, missing, label=name, workers=options.workers, progress=options.progress)

@@ -61,7 +61,7 @@ def warn_if_on_another_clock(fixes: Stream[Fix], frames: Stream[Any]) -> None:
     receiver, sensor = clock_of(fixes), clock_of(frames)
     if not receiver or not sensor:
         return
-    apart = receiver.first > sensor.last + SECOND or receiver.last < sensor.first - SECOND
+    apart = receiver.is_apart_from(sensor)
     if (offset := sensor.offset_to(receiver)) or apart:
         problem = (
             "do not overlap, so no frame has a position"

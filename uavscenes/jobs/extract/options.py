@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
 
-from ...bags.parts import StrPath
 from ...errors import UsageError
+from ...files import StrPath
 from ...geometry.scan import NoiseLevel
 
 NO_TOPIC = "none"

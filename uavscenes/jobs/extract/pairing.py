@@ -9,6 +9,7 @@ from ...bags.clocks import clock_of
 from ...errors import MissingDataError, UsageError, listed, warn
 from ...formats.stamps import format_range, format_stamp
 from ...geometry.timeline import SECOND, median_period, nearest
+from ...release.catalogue import PAPER_INTERVAL
 from ...release.sequence import Sequence
 from ...release.tree import UAVScenes
 from .options import ExtractOptions, nanoseconds
@@ -107,7 +108,7 @@ def _released_run(release: UAVScenes, name: str, stamps: Int64) -> Sequence:
         name = sharing[0]
         warn(f"the frames are those of {name}, whose labels only a run named so will find. Pass --name.")
     # Interval 1 beside it may be an earlier extraction.
-    return release.intervals(name).get(5) or release[name]
+    return release.intervals(name).get(PAPER_INTERVAL) or release[name]
 
 
 def _pairs_like(released: Sequence, images: Sensor[Any] | None, scans: Sensor[Any] | None, offset: int) -> list[Pair]:
