@@ -1,10 +1,12 @@
 """The release's pose file, `sampleinfos_interpolated.json`."""
 
+import codecs
 import json
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from ..arrays import Bool, Bytes, Float64, Int64
@@ -18,6 +20,7 @@ KEY_FRAME_STEP = 5
 # In AMtown02, interpolated positions are within 3e-6 m of their neighbours' line; measured ones 5e-5 m or more.
 _ON_LINE = 1e-5
 _DISTORTION_KEYS = ("K1", "K2", "P1", "P2", "K3")
+_NULL = msgspec.Raw(b"null")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,16 +37,33 @@ class PoseTable:
     def trajectory(self) -> Trajectory:
         return Trajectory(self.stamps[self.rigid], self.matrices[self.rigid])
 
+    @cached_property
+    def interpolated_stamps(self) -> Int64:
+        return self.stamps[~self.measured]
+
+
+class _Record(msgspec.Struct, gc=False):
+    """Only these keys are decoded, and `P3x3` only for the first record."""
+
+    OriginalImageName: str
+    T4x4: Any
+    SortedImageID: int = -1
+    P3x3: msgspec.Raw = _NULL
+    Width: Any = None
+    Height: Any = None
+    K1: Any = 0
+    K2: Any = 0
+    K3: Any = 0
+    P1: Any = 0
+    P2: Any = 0
+
 
 def decode_poses(data: Bytes) -> PoseTable:
-    try:
-        records = json.loads(bytes(data))
-    except (ValueError, RecursionError) as error:
-        raise FormatError(f"not valid JSON, or cut short: {error}") from None
-    if not isinstance(records, list) or not records:
+    if not (records := _records(data)):
         raise FormatError("expected a JSON list with a record for each image")
     rows = [_row(record, position) for position, record in enumerate(records)]
-    all_stamps, all_ids, all_matrices = (np.array(column) for column in zip(*rows, strict=True))
+    all_stamps, all_matrices = (np.array(column) for column in zip(*rows, strict=True))
+    all_ids = np.array([record.SortedImageID for record in records])
     stamps, first, row_of = np.unique(all_stamps, return_index=True, return_inverse=True)
     matrices = all_matrices[first]
     if not np.array_equal(matrices[row_of], all_matrices, equal_nan=True):
@@ -72,26 +92,33 @@ def encode_poses(run: str, stamps: Int64, world_from_camera: Float64, camera: Ca
     return json.dumps(records, indent=4).encode()
 
 
-def _row(record: Any, position: int) -> tuple[int, int, Float64]:
-    """The stamp, the image's number (-1 if it has none) and the matrix."""
+def _records(data: Bytes) -> list[_Record]:
+    text = bytes(data).removeprefix(codecs.BOM_UTF8)
+    for word in (b"NaN", b"-Infinity", b"Infinity"):  # Python writes these, though JSON has no such numbers
+        text = text.replace(word, b"null")
     try:
-        name = record["OriginalImageName"].rpartition("/")[2].rpartition(".")[0]
-        matrix = np.array(record["T4x4"], np.float64).reshape(4, 4)
-        return parse_stamp(name), int(record.get("SortedImageID", -1)), matrix
-    except KeyError as error:
-        raise FormatError(f"record {position} has no {error.args[0]}") from None
-    except (TypeError, ValueError, AttributeError, OverflowError) as error:
+        return msgspec.json.decode(text, type=list[_Record], strict=False)
+    except msgspec.ValidationError as error:
+        raise FormatError(f"expected a JSON list with a record for each image: {error}") from None
+    except (ValueError, RecursionError) as error:
+        raise FormatError(f"not valid JSON, or cut short: {error}") from None
+
+
+def _row(record: _Record, position: int) -> tuple[int, Float64]:
+    try:
+        name = record.OriginalImageName.rpartition("/")[2].rpartition(".")[0]
+        return parse_stamp(name), np.array(record.T4x4, np.float64).reshape(4, 4)
+    except (TypeError, ValueError, OverflowError) as error:
         raise FormatError(f"record {position} needs an OriginalImageName and a 4 x 4 T4x4: {error}") from None
 
 
-def _camera(record: dict[str, Any]) -> Camera | None:
-    if record.get("P3x3") is None:
-        return None
+def _camera(record: _Record) -> Camera | None:
     try:
-        distortion = [float(record.get(key, 0)) for key in _DISTORTION_KEYS]
-        width, height = int(record["Width"]), int(record["Height"])
-        return Camera.from_matrix(record["P3x3"], width=width, height=height, distortion=distortion)
-    except (KeyError, TypeError, ValueError, OverflowError) as error:
+        if (matrix := msgspec.json.decode(record.P3x3)) is None:
+            return None
+        distortion = [float(getattr(record, key)) for key in _DISTORTION_KEYS]
+        return Camera.from_matrix(matrix, width=int(record.Width), height=int(record.Height), distortion=distortion)
+    except (TypeError, ValueError, OverflowError) as error:
         raise FormatError(f"record 0 needs a 3 x 3 P3x3 with its Width and Height: {error}") from None
 
 
@@ -102,10 +129,12 @@ def _make_rigid(matrices: Float64) -> Bool:
     """
     rigid = np.isfinite(matrices).all(axis=(1, 2)) & (np.abs(matrices[:, 3] - (0, 0, 0, 1)).max(axis=1) < 1e-6)
     rotations = np.where(rigid[:, None, None], matrices[:, :3, :3], 0)
-    scales = np.linalg.svd(rotations, compute_uv=False)
-    rigid &= (np.abs(scales[:, 0] - 1) < 0.01) & (scales[:, 2] > 0.5) & (scales[:, 1] - scales[:, 2] < 0.01)
-    rigid[rigid] = np.linalg.det(rotations[rigid]) > 0
-    shrunk = np.flatnonzero(rigid)[rotation_error(rotations[rigid]) > 1e-5]
+    with np.errstate(over="ignore", invalid="ignore"):
+        rigid &= np.linalg.det(rotations) > 0
+        shrunk = np.flatnonzero(rigid & ~(rotation_error(rotations) <= 1e-5))
+    scales = np.linalg.svd(rotations[shrunk], compute_uv=False)
+    rigid[shrunk] = (np.abs(scales[:, 0] - 1) < 0.01) & (scales[:, 2] > 0.5) & (scales[:, 1] - scales[:, 2] < 0.01)
+    shrunk = shrunk[rigid[shrunk]]
     matrices[shrunk, :3, :3] = nearest_rotation(rotations[shrunk])
     return rigid
 

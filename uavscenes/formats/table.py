@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -14,6 +15,7 @@ from ..errors import FormatError, listed
 T = TypeVar("T")
 
 _NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
+_NUMBER_CHARACTERS = re.compile(r"[0-9eE+.-]*")
 _DECIMAL_COMMAS = re.compile(r"[+-]?\d+(,\d+)?( +[+-]?\d+(,\d+)?)+")
 _COMMENT = re.compile(r'\s*(#|"#[^"]*"[,;\s]*$)')
 _UNIT = re.compile(r"\s*[(\[].*[)\]]$")
@@ -38,7 +40,15 @@ class Table:
 
     def numbers(self, names: Sequence[str]) -> Float64:
         """Rows x len(names) finite numbers."""
-        return np.array([self.convert(name, parse_number) for name in names], np.float64).T
+        return np.array([self._numbers(name) for name in names], np.float64).T
+
+    def _numbers(self, name: str) -> Float64:
+        # With only these characters, float() accepts what parse_number does, in a fifth of the time.
+        if _NUMBER_CHARACTERS.fullmatch("".join(self.columns[name])):
+            with suppress(ValueError):
+                if np.isfinite(values := np.fromiter(map(float, self.columns[name]), np.float64)).all():
+                    return values
+        return np.array(self.convert(name, parse_number), np.float64)
 
 
 def parse_number(text: str) -> float:
@@ -63,9 +73,9 @@ def read_table(data: Bytes, layout: Sequence[str], wanted: Sequence[str] | None 
     order and among others. Blank lines, `#` comments and titles above the header are skipped.
     """
     wanted = layout if wanted is None else wanted
-    numbered = list(enumerate(re.split(r"\r\n|\n|\r", decode_text(data)), 1))
+    numbered = list(enumerate(decode_text(data).replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1))
     numbered = [(number, line) for number, line in numbered if line.strip(' \t,;"\xa0')]
-    body = [(number, line) for number, line in numbered if not _COMMENT.match(line)]
+    body = [(number, line) for number, line in numbered if "#" not in line or not _COMMENT.match(line)]
     split = _splitter(re.sub('"[^"]*"', "_", body[-1][1]) if body else "", len(layout))
     rows = [(number, split(line)) for number, line in body]
     header, rows = _take_header(rows, layout, wanted)
@@ -77,7 +87,8 @@ def read_table(data: Bytes, layout: Sequence[str], wanted: Sequence[str] | None 
                 f"line {number}: expected {len(header)} columns ({listed(header)}), found {len(cells)}. "
                 + ("The file may be cut short." if len(cells) < len(header) else "Name them in a header.")
             )
-    columns = {name: [_decimal_point(cells[header.index(name)]) for _, cells in rows] for name in wanted}
+    places = {name: header.index(name) for name in wanted}
+    columns = {name: _decimal_points([cells[place] for _, cells in rows]) for name, place in places.items()}
     return Table(columns, [number for number, _ in rows])
 
 
@@ -91,11 +102,11 @@ def _splitter(sample: str, column_count: int) -> Callable[[str], list[str]]:
     elif "," in sample and not spaced and not re.search(r"[^,\s]\s*\t", sample.strip()):
         delimiter = ","
     else:
-        return lambda line: [cell.strip('"') for cell in line.split()]
+        return lambda line: [cell.strip('"') for cell in line.split()] if '"' in line else line.split()
 
     def split(line: str) -> list[str]:
         if '"' not in line:
-            return [cell.strip() for cell in line.split(delimiter)]
+            return list(map(str.strip, line.split(delimiter)))
         try:
             return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
         except csv.Error:
@@ -130,5 +141,7 @@ def _take_header(
     return list(layout), rows
 
 
-def _decimal_point(cell: str) -> str:
-    return cell.replace(",", ".") if "," in cell and _NUMBER.fullmatch(cell) else cell
+def _decimal_points(cells: list[str]) -> list[str]:
+    if "," not in "".join(cells):
+        return cells
+    return [cell.replace(",", ".") if _NUMBER.fullmatch(cell) else cell for cell in cells]
