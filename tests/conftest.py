@@ -13,6 +13,7 @@ os.environ["NUMBA_BOUNDSCHECK"] = "1"
 os.environ["NUMBA_CACHE_DIR"] = str(REPOSITORY / ".pytest_cache" / "numba")
 _CACHE = tempfile.TemporaryDirectory(prefix="uavscenes-cache-")
 os.environ["UAVSCENES_CACHE"] = _CACHE.name
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_UPDATE_CHECK"] = "1"
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
@@ -54,3 +55,24 @@ def bag(flight, tmp_path_factory):
     from uavscenes.simulation import write_bag
 
     return write_bag(flight, tmp_path_factory.mktemp("bag") / "AMtown01.bag")
+
+
+@pytest.fixture(scope="session")
+def flights():
+    """Synthetic traversals of one loop over sloped ground, with key frames 10 m apart."""
+    from uavscenes.simulation import Flight, World
+
+    world, names = World(1, slope=0.15), ("AMtown01", "AMtown03", "HKairport03", "HKairport_GNSS01")
+    options = {"frames": 60, "width": 306, "firings": 3000, "speed": 20, "altitude": 100}
+    return {name: Flight(world, name=name, traversal=number, **options) for number, name in enumerate(names)}
+
+
+@pytest.fixture(scope="session")
+def sites(flights, tmp_path_factory):
+    """Those runs at interval 5."""
+    from uavscenes.simulation import write_release
+
+    root = tmp_path_factory.mktemp("sites")
+    for flight in flights.values():
+        write_release(flight, root, interval=5)
+    return root

@@ -1,7 +1,7 @@
 """The package's exceptions and warnings."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -20,6 +20,17 @@ class MissingDataError(UAVScenesError, LookupError):
 
 class UsageError(UAVScenesError, ValueError):
     """An argument cannot be used."""
+
+
+class PredictionError(UAVScenesError):
+    """Predictions cannot be scored. Each of `problems` names a file and its fault."""
+
+    def __init__(self, *problems: str) -> None:
+        super().__init__(*problems)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        return "\n".join(self.problems[:20]) + f"\nand {len(self.problems) - 20} more" * (len(self.problems) > 20)
 
 
 class UAVScenesWarning(UserWarning):
@@ -50,3 +61,9 @@ def listed(items: Iterable[object], limit: int = 30) -> str:
     names = [str(item) for item in items]
     more = f" and {len(names) - limit} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + more if names else "none"
+
+
+def one_of(choice: str, choices: Collection[str], name: str) -> str:
+    if choice not in choices:
+        raise UsageError(f"{name} must be one of {listed(choices)}; got {choice!r}")
+    return choice

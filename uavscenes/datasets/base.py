@@ -1,73 +1,81 @@
-"""From a split to its frames."""
+"""What all the datasets share."""
 
-from collections.abc import Iterable
-from typing import Any, ClassVar
+from functools import cached_property
 
-import numpy as np
+import torch
+from numpy.typing import ArrayLike
 from torch.utils.data import Dataset
 
-from ..errors import MissingDataError, UsageError, listed, warn
-from ..files import StrPath
-from ..release import catalogue
-from ..release.frame import FILE_FIELDS, Frame
-from ..release.sequence import Sequence
-from ..release.tree import UAVScenes
+from ..formats import png
+from ..formats.classes import Classes
+from ..memory import reuse_large_buffers
+from ..release.frame import Frame
+from ..release.selection import Selection
+from ..release.vertical import Vertical
+from .collate import collate
+from .fields import Arrays, FieldReader
+from .framing import Framing
+from .point_steps import PointSteps
+from .tensors import Sample, Transform, normalized, transformed
 
-Root = StrPath | UAVScenes
-Sample = dict[str, Any]
+# On import, so that spawned workers do it too.
+png.load_kernel()
+reuse_large_buffers()
 
 
 class FrameDataset(Dataset[Sample]):
-    """The frames of a split that have the `fields`, by run and then by time."""
+    """A sample of `fields` for each of the selection's frames, with its `sequence` and `stamp`."""
 
-    task: ClassVar[str]
-    fields: ClassVar[tuple[str, ...]]
+    collate = staticmethod(collate)
 
-    def __init__(self, root: Root, split: str, sequences: Iterable[str] | None, scheme: str) -> None:
-        data = root if isinstance(root, UAVScenes) else UAVScenes(root)
-        self.split = split
-        wanted = list(data) if split == "all" else list(catalogue.split_runs(self.task, split, scheme))
-        if sequences is not None:
-            wanted = list(dict.fromkeys([sequences] if isinstance(sequences, str) else sequences))
-        complete = {name: data[name].having(*self.fields) for name in wanted if name in data}
-        self.sequences: list[Sequence] = [sequence for sequence in complete.values() if sequence]
-        self.missing_runs = [name for name in wanted if not complete.get(name)]
-        """The split's runs that are not on disk, or lack what this dataset needs."""
-        self.missing_frames = sum(len(data[sequence.name]) - len(sequence) for sequence in self.sequences)
-        self._report(data, wanted, "sequences=" if sequences is not None else f"the {split} split")
-        self._starts = np.cumsum([0, *map(len, self.sequences)])
+    def __init__(
+        self,
+        selection: Selection,
+        fields: tuple[str, ...],
+        framing: Framing | None = None,
+        point_steps: PointSteps | None = None,
+        *,
+        up: ArrayLike | None = None,
+        normalize: bool = False,
+        transform: Transform | None = None,
+    ) -> None:
+        self.selection, self.fields, self.normalize, self.transform = selection, fields, normalize, transform
+        self.split, self.sequences = selection.split, selection.sequences
+        self.partial, self.missing_runs = selection.partial, selection.missing_runs
+        self.missing_frames = selection.missing_frames
+        self._framing, self._point_steps = framing or Framing(), point_steps or PointSteps()
+        turns_points = self._point_steps.needs_vertical and any(field.startswith("point") for field in fields)
+        self._vertical = Vertical(self.sequences, up) if turns_points or "height" in fields else None
+        if {"mask", "point_labels"} & set(fields):
+            selection.classes()
 
-    @property
-    def partial(self) -> bool:
-        """Whether a score on this dataset covers less than the whole split."""
-        return bool(self.missing_runs or self.missing_frames)
+    @cached_property
+    def classes(self) -> Classes:
+        return self.selection.classes()
 
     def __len__(self) -> int:
-        return int(self._starts[-1])
+        return len(self.selection)
 
     def frame(self, index: int) -> Frame:
         """The frame behind sample `index`."""
-        index = range(len(self))[index]
-        run = int(self._starts.searchsorted(index, side="right")) - 1
-        return self.sequences[run][index - int(self._starts[run])]
+        return self.selection[index]
 
-    def _report(self, data: UAVScenes, wanted: list[str], selection: str) -> None:
-        def describe(name: str) -> str:
-            lacking = [field for field in self.fields if name in data and not data[name].having(field)]
-            folders = [f"interval{data[name].interval}_{FILE_FIELDS[field].folder}" for field in lacking]
-            return f"{name} (no frames in {listed(folders)})" if lacking else name
+    def __getitem__(self, index: int) -> Sample:
+        frame = self.frame(index)
+        arrays = self._arrays(index, FieldReader(frame, self._framing, self._point_steps, self._vertical))
+        sample: Sample = {key: torch.from_numpy(array) for key, array in arrays.items()}
+        sample |= self._names(frame)
+        if self.transform:
+            sample = transformed(sample, self.transform)
+        if self.normalize and "image" in sample:
+            sample["image"] = self._normalized(sample["image"])
+        return sample
 
-        needs = " and ".join(self.fields)
-        if not self.sequences:
-            raise MissingDataError(
-                f"{data.root}: no frames with {needs} for {selection} ({listed(wanted)}). "
-                f"Found {listed(map(describe, data))}. Choose runs with sequences=[...] or split='all'."
-            )
-        if unknown := [name for name in wanted if name not in data and name not in catalogue.RUNS]:
-            raise UsageError(f"{data.root}: no run named {listed(unknown)}; found {listed(data)}")
-        gaps = [f"{listed(map(describe, self.missing_runs))} missing"] * bool(self.missing_runs)
-        if self.missing_frames:
-            short = [sequence.name for sequence in self.sequences if len(sequence) < len(data[sequence.name])]
-            gaps.append(f"{self.missing_frames} frame(s) of {listed(short)} left out for want of {needs}")
-        if gaps:
-            warn(f"{data.root}: {selection} is partial: {'; '.join(gaps)}")
+    def _arrays(self, index: int, reader: FieldReader) -> Arrays:
+        return reader.read(self.fields)
+
+    def _names(self, frame: Frame) -> Sample:
+        return {"sequence": frame.sequence, "stamp": frame.stamp}
+
+    def _normalized(self, image: torch.Tensor) -> torch.Tensor:
+        return normalized(image)

@@ -1,21 +1,12 @@
 """Image semantic segmentation."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
-import numpy as np
-import torch
-
-from ..errors import UsageError, listed, warn
-from ..formats import png
-from ..geometry.view import Size, checked_size
-from ..memory import reuse_large_buffers
-from .augment import augment, pad, square_crop
-from .base import FrameDataset, Root, Sample
-from .tensors import channels_first, normalized, transformed
-
-# On import, so that spawned workers do it too.
-png.load_kernel()
-reuse_large_buffers()
+from ..geometry.view import Size
+from ..release.selection import Root, Selection
+from .base import FrameDataset
+from .framing import Framing
+from .tensors import Transform
 
 
 class ImageSegDataset(FrameDataset):
@@ -33,9 +24,6 @@ class ImageSegDataset(FrameDataset):
     `sequences` replaces the runs of the split, which is `train`, `val`, `test` or `all`.
     """
 
-    task = "segmentation"
-    fields = ("image", "mask")
-
     def __init__(
         self,
         root: Root,
@@ -46,38 +34,9 @@ class ImageSegDataset(FrameDataset):
         crop: int | None = None,
         augment: bool = False,
         normalize: bool = True,
-        transform: Callable[[Sample], Sample] | None = None,
+        transform: Transform | None = None,
         scheme: str = "paper",
     ) -> None:
-        self.size = checked_size(size)
-        if crop is not None and not (isinstance(crop, int | np.integer) and crop > 0):
-            raise UsageError(f"crop must be a positive number of pixels, or None; got {crop!r}")
-        if crop and self.size and crop > np.max(self.size):
-            warn(f"crop={crop} follows size={size}, so it only adds padding. Pass size=None to crop the full image.")
-        self.crop, self.augment, self.normalize, self.transform = crop, augment, normalize, transform
-        super().__init__(root, split, sequences, scheme)
-        self.classes = self.sequences[0].classes
-        if others := [run.name for run in self.sequences if run.classes.names != self.classes.names]:
-            raise UsageError(f"{listed(others)} and {self.sequences[0].name} have different classes")
-
-    def __getitem__(self, index: int) -> Sample:
-        frame = self.frame(index)
-        image = frame.image(self.size)
-        if self.crop:
-            region, padding = square_crop(image.shape, self.crop, at_random=self.split == "train")
-            image, mask = pad(image[region], frame.mask(self.size, region), padding)
-        else:
-            mask = frame.mask(self.size)
-        if self.augment:
-            image, mask = augment(image, mask)
-        sample: Sample = {
-            "image": channels_first(image),
-            "mask": torch.from_numpy(mask.astype(np.int64)),
-            "sequence": frame.sequence,
-            "stamp": frame.stamp,
-        }
-        if self.transform:
-            sample = transformed(sample, self.transform)
-        if self.normalize:
-            sample["image"] = normalized(sample["image"])
-        return sample
+        framing, fields = Framing(size, crop, split == "train", augment, augment), ("image", "mask")
+        selection = Selection(root, "segmentation", split, fields, sequences=sequences, scheme=scheme)
+        super().__init__(selection, fields, framing, normalize=normalize, transform=transform)

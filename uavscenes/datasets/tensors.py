@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from typing import Any
 
 import cv2
 import numpy as np
@@ -9,18 +10,21 @@ import torch
 
 from ..arrays import UInt8
 from ..errors import UsageError
-from .base import Sample
+
+Sample = dict[str, Any]
+Transform = Callable[[Sample], Sample]
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
+_RASTERS = ("image", "mask", "depth", "height", "height_valid", "valid")
 _SCALE = (1 / np.array(IMAGENET_STD, np.float32)).reshape(3, 1, 1)
 _SHIFT = -np.array(IMAGENET_MEAN, np.float32).reshape(3, 1, 1) * _SCALE
 
 
-def channels_first(image: UInt8) -> torch.Tensor:
+def channels_first(image: UInt8) -> UInt8:
     planes = np.empty((3, *image.shape[:2]), np.uint8)
     cv2.split(image, list(planes))
-    return torch.from_numpy(planes)
+    return planes
 
 
 def normalized(image: torch.Tensor) -> torch.Tensor:
@@ -42,16 +46,17 @@ def normalized(image: torch.Tensor) -> torch.Tensor:
     return torch.from_numpy(values)
 
 
-def transformed(sample: Sample, transform: Callable[[Sample], Sample]) -> Sample:
-    """Apply a user's transform, with the tensors marked so that torchvision moves the mask with the image."""
+def transformed(sample: Sample, transform: Transform) -> Sample:
+    """Apply a user's transform, with the tensors marked so that torchvision moves all rasters with the image."""
+    rasters = [key for key in _RASTERS if key in sample]
     if "torchvision" in sys.modules:  # otherwise the transform cannot be one of its own
         from torchvision import tv_tensors
 
         sample = sample | {
-            "image": tv_tensors.Image(sample["image"]),
-            "mask": tv_tensors.Mask(sample["mask"]),
+            key: (tv_tensors.Image if key == "image" else tv_tensors.Mask)(sample[key]) for key in rasters
         }
     result = transform(sample)
-    if not isinstance(result, dict) or not all(torch.is_tensor(result.get(key)) for key in ("image", "mask")):
-        raise UsageError("the transform must take the sample's dict and return one with tensors for image and mask")
-    return result | {key: result[key].as_subclass(torch.Tensor) for key in ("image", "mask")}
+    if not isinstance(result, dict) or not all(torch.is_tensor(result.get(key)) for key in rasters):
+        kept = f" with tensors for {' and '.join(rasters)}" if rasters else ""
+        raise UsageError(f"the transform must take the sample's dict and return one{kept}")
+    return result | {key: result[key].as_subclass(torch.Tensor) for key in rasters}

@@ -1,17 +1,15 @@
 """Scans as NumPy files: a structured array with `x`, `y`, `z` and whatever else the sensor gave."""
 
 import io
-import math
 import re
-import tokenize
 
 import numpy as np
 
 from ..arrays import Array, Bytes, Float32
 from ..errors import FormatError
 from ..geometry.scan import Scan
+from .npy import decode_array
 
-MAGIC = b"\x93NUMPY"
 VERSION = 1
 # The version is the title of the field x, where it does not get in the way of np.load's users.
 _TITLE = "uavscenes scan, version {}"
@@ -36,7 +34,7 @@ def encode_scan(scan: Scan) -> Bytes:
 
 def decode_scan(data: Bytes) -> tuple[Float32, dict[str, Array]]:
     """N x 3 points, and the other columns. A user's plain N x 3 array is read too."""
-    rows, fields = _array(data), {}
+    rows, fields = decode_array(data), {}
     if {"x", "y", "z"} <= set(names := rows.dtype.names or ()) and rows.ndim == 1:
         title = rows.dtype.fields["x"][2:] if rows.dtype.fields else ()
         version = re.fullmatch(_TITLE.format(r"(\d+)"), str(title[0])) if title else None
@@ -54,17 +52,3 @@ def decode_scan(data: Bytes) -> tuple[Float32, dict[str, Array]]:
     if not np.isfinite(points).all():
         raise FormatError(f"point {np.isfinite(points).all(axis=1).argmin()} is not finite")
     return points, fields
-
-
-def _array(data: Bytes) -> Array:
-    """Not np.load, which sets aside whatever size a damaged header claims."""
-    stream = io.BytesIO(data)
-    try:
-        old = np.lib.format.read_magic(stream) == (1, 0)
-        read_header = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
-        shape, fortran, dtype = read_header(stream)
-        if len(data) - stream.tell() != math.prod(shape) * dtype.itemsize:
-            raise ValueError(f"it has {len(data) - stream.tell()} bytes for an array of shape {shape}")
-        return np.frombuffer(data, dtype, offset=stream.tell()).reshape(shape, order="F" if fortran else "C")
-    except (ValueError, TypeError, SyntaxError, tokenize.TokenError) as error:
-        raise FormatError(f"the NumPy file is damaged or cut short: {error}") from None

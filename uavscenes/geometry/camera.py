@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.polynomial import Polynomial
 from numpy.typing import ArrayLike
 
-from ..arrays import Array, Float64
+from ..arrays import Array, Bool, Float64, Int64
 from ..errors import UsageError
 from ..jit import kernel
 from .pose import Pose
@@ -60,16 +60,10 @@ class Camera:
         """The 3 x 3 intrinsic matrix."""
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]], dtype=np.float64)
 
-    @cached_property
+    @property
     def fold_radius(self) -> float:
         """The tangent of the angle off axis where the distortion turns back; infinite if it never does."""
-        k1, k2, _, _, k3, k4, k5, k6 = self._lens[4:]
-        above, below = Polynomial([1, k1, k2, k3]), Polynomial([1, k4, k5, k6])
-        # The slope of r above(r²) / below(r²), as a polynomial in r², times below².
-        slope = above * below + Polynomial([0, 2]) * (above.deriv() * below - above * below.deriv())
-        roots = np.concatenate([slope.trim(1e-14).roots(), below.trim(1e-14).roots()])
-        squares = roots.real[(np.abs(roots.imag) < 1e-9) & (roots.real > 0)]
-        return math.sqrt(squares.min(initial=math.inf))
+        return _fold_radius(*self.distortion[:2], *self.distortion[4:])
 
     @cached_property
     def _lens(self) -> Float64:
@@ -86,6 +80,21 @@ class Camera:
     def crop(self, *, left: int, top: int, width: int, height: int) -> Camera:
         """The camera of `image[top : top + height, left : left + width]`."""
         return replace(self, cx=self.cx - left, cy=self.cy - top, width=width, height=height)
+
+    def flip(self, *, x: bool = False, y: bool = False) -> Camera:
+        """The camera of the mirrored image, for points that are mirrored along the same axes."""
+        k1, k2, p1, p2, *rest = self.distortion
+        return replace(
+            self,
+            cx=self.width - 1 - self.cx if x else self.cx,
+            cy=self.height - 1 - self.cy if y else self.cy,
+            distortion=(k1, k2, -p1 if y else p1, -p2 if x else p2, *rest),
+        )
+
+    def transpose(self) -> Camera:
+        """The camera of the transposed image, for points whose x and y are swapped."""
+        k1, k2, p1, p2, *rest = self.distortion
+        return Camera(self.fy, self.fx, self.cy, self.cx, self.height, self.width, (k1, k2, p2, p1, *rest))
 
     def undistorted(self) -> Camera:
         """The camera of the images that `undistort` returns: the same, without distortion."""
@@ -156,20 +165,38 @@ class Camera:
                 f"the image is {image.shape[1]} x {image.shape[0]} and the camera {self.width} x "
                 f"{self.height}; resize or crop the camera as you did the image"
             )
-        source = self._undistortion_map
+        source, outside = _undistortion_map(self)
         interpolation = cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR
         result = cv2.remap(image, source[0], source[1], interpolation, borderMode=cv2.BORDER_REPLICATE)
-        result[source[0] == -1] = fill
+        result[np.divmod(outside, self.width)] = fill
         return result
 
-    @cached_property
-    def _undistortion_map(self) -> Array:
-        """2 x H x W: the source pixel of each undistorted pixel, or -1 where it is outside the image."""
-        grid = np.indices((self.height, self.width))[::-1].reshape(2, -1).T
-        pixels = self.project(self.undistorted().rays(grid))
-        inside = ((pixels >= -0.5) & (pixels < (self.width - 0.5, self.height - 0.5))).all(axis=1)
-        pixels[~inside] = -1
-        return np.ascontiguousarray(pixels.T, np.float32).reshape(2, self.height, self.width)
+    def undistorted_valid(self) -> Bool:
+        """H x W: false where `undistort` has no pixel to take, and fills."""
+        valid = np.ones((self.height, self.width), bool)
+        if any(self.distortion):
+            valid.ravel()[_undistortion_map(self)[1]] = False
+        return valid
+
+
+@lru_cache(256)  # each crop of an image has its own camera, with the same lens
+def _fold_radius(k1: float, k2: float, k3: float, k4: float = 0, k5: float = 0, k6: float = 0) -> float:
+    above, below = Polynomial([1, k1, k2, k3]), Polynomial([1, k4, k5, k6])
+    # The slope of r above(r²) / below(r²), as a polynomial in r², times below².
+    slope = above * below + Polynomial([0, 2]) * (above.deriv() * below - above * below.deriv())
+    roots = np.concatenate([slope.trim(1e-14).roots(), below.trim(1e-14).roots()])
+    squares = roots.real[(np.abs(roots.imag) < 1e-9) & (roots.real > 0)]
+    return math.sqrt(squares.min(initial=math.inf))
+
+
+@lru_cache(8)
+def _undistortion_map(camera: Camera) -> tuple[Array, Int64]:
+    """2 x H x W: the source pixel of each undistorted pixel. Then the flat indices of those outside the image."""
+    grid = np.indices((camera.height, camera.width))[::-1].reshape(2, -1).T
+    pixels = camera.project(camera.undistorted().rays(grid))
+    inside = ((pixels >= -0.5) & (pixels < (camera.width - 0.5, camera.height - 0.5))).all(axis=1)
+    pixels[~inside] = -1
+    return np.ascontiguousarray(pixels.T, np.float32).reshape(2, camera.height, camera.width), np.flatnonzero(~inside)
 
 
 @kernel

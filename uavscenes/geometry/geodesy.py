@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import utm
 
-from ..arrays import Float64, Int64
+from ..arrays import Bool, Float64, Int64
 from ..errors import UsageError
 from .timeline import SECOND, bracket
 
@@ -39,9 +39,19 @@ class GeoTrack:
             raise UsageError(f"the fixes have no UTM position: {error}") from error
         return cls(stamps, np.column_stack([fixes, easting, northing]))
 
+    def covers(self, stamps: Int64) -> Bool:
+        return bracket(self.stamps, stamps, reach=SECOND)[3]
+
     def at(self, stamps: Int64) -> Float64:
         """N x 5 positions, linear in time; NaN more than a second from any fix."""
         first, second, weight, near = bracket(self.stamps, stamps, reach=SECOND)
         step = self.positions[second] - self.positions[first]
         step[:, 1] -= 360 * np.round(step[:, 1] / 360)  # across the date line
         return np.where(near[:, None], self.positions[first] + weight[:, None] * step, np.nan)
+
+
+def on_ellipsoid(latitude: Float64, longitude: Float64) -> Float64:
+    """N x 3 Earth-centred metres at sea level. Distances between near places are their horizontal distances."""
+    import pymap3d
+
+    return np.column_stack(pymap3d.geodetic2ecef(latitude, longitude, 0))

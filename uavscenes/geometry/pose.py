@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array, Float64
+from ..arrays import Array, Float64, as_array
 from ..errors import UsageError
 
 if TYPE_CHECKING:
@@ -26,6 +26,23 @@ def nearest_rotation(matrices: Float64) -> Float64:
     """The closest rotation to each 3 x 3 matrix of positive determinant."""
     left, _, right = np.linalg.svd(matrices)
     return left @ right
+
+
+def checked_poses(poses: ArrayLike) -> Float64:
+    """N x 4 x 4, from that, one matrix, or `Pose` objects."""
+    items: Any = [poses] if isinstance(poses, Pose) else poses
+    if isinstance(items, list | tuple):
+        items = [item.matrix if isinstance(item, Pose) else as_array(item) for item in items]
+    matrices = as_array(items).astype(np.float64)
+    if matrices.shape[-2:] != (4, 4):
+        raise UsageError(f"expected N x 4 x 4 poses; got shape {matrices.shape}")
+    matrices = matrices.reshape(-1, 4, 4)
+    with np.errstate(invalid="ignore", over="ignore"):
+        rigid = np.isfinite(matrices).all(axis=(1, 2)) & (np.abs(matrices[:, 3] - (0, 0, 0, 1)).max(axis=1) <= 1e-6)
+        rigid &= (rotation_error(matrices[:, :3, :3]) <= ROTATION_TOLERANCE) & (np.linalg.det(matrices[:, :3, :3]) > 0)
+    if not rigid.all():
+        raise UsageError(f"pose {rigid.argmin()} is not a finite rigid transform: {matrices[rigid.argmin()].tolist()}")
+    return matrices
 
 
 class Pose:

@@ -40,10 +40,41 @@ def project_labels(
 def sparse_depth(points: ArrayLike, camera: Camera, camera_from_lidar: Pose) -> Float32:
     """H x W metres along the optical axis: the nearest return in each pixel, 0 where there is none."""
     _, rows, columns, depths = nearest_pixels(points, camera, camera_from_lidar)
+    return _nearest_returns(rows * camera.width + columns, depths.astype(np.float32), camera)
+
+
+def depth_samples(points: ArrayLike, camera: Camera, camera_from_lidar: Pose) -> tuple[Int64, Int64, Float32]:
+    """The rows, columns and values of the pixels that `sparse_depth` fills, without making the image."""
+    _, rows, columns, depths = nearest_pixels(points, camera, camera_from_lidar)
+    # Positive floats sort as their bits do, so each pixel's nearest return comes first.
+    keys = np.sort((rows * camera.width + columns) << 32 | depths.astype(np.float32).view(np.uint32))
+    keys = keys[np.diff(keys >> 32, prepend=-1) != 0]
+    rows, columns = np.divmod(keys >> 32, camera.width)
+    return rows, columns, keys.astype(np.uint32).view(np.float32)
+
+
+def spread_values(points: ArrayLike, values: Float32, camera: Camera, camera_from_lidar: Pose, reach: float) -> Float32:
+    """H x W: the value of the point that projects nearest to each pixel; NaN if that is over `reach` pixels away."""
+    import cv2
+
+    indices, rows, columns, depths = nearest_pixels(points, camera, camera_from_lidar)
+    pixels, ranges = rows * camera.width + columns, depths.astype(np.float32)
+    depth = _nearest_returns(pixels, ranges, camera)
+    in_front, sparse = depth.ravel()[pixels] == ranges, np.empty(depth.size, np.float32)
+    sparse[pixels[in_front]] = values[indices[in_front]]
+    empty = depth == 0
+    # OpenCV numbers the pixels that have a point from 1, row by row.
+    distance, source = cv2.distanceTransformWithLabels(
+        empty.view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    source *= distance <= reach
+    return np.append(np.float32(np.nan), sparse.compress(~empty.ravel())).take(source)
+
+
+def _nearest_returns(pixels: Int64, depths: Float32, camera: Camera) -> Float32:
     depth = np.zeros(camera.height * camera.width, np.float32)
-    pixels = rows * camera.width + columns
     depth[pixels] = np.inf
-    np.minimum.at(depth, pixels, depths.astype(np.float32))
+    np.minimum.at(depth, pixels, depths)
     return depth.reshape(camera.height, camera.width)
 
 

@@ -14,6 +14,11 @@ def nearest(stamps: Int64, queries: Int64) -> Int64:
     return np.where(queries - stamps[before] <= stamps[after] - queries, before, after)
 
 
+def contains(stamps: Int64, queries: Int64) -> Bool:
+    """Which queries are among the sorted `stamps`."""
+    return stamps.searchsorted(queries, "right") > stamps.searchsorted(queries)
+
+
 def median_period(stamps: Int64) -> int:
     """The usual step of sorted stamps, or 0 for fewer than two. The lower median, so that gaps lose ties."""
     steps = np.sort(np.diff(stamps))

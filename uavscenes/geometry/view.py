@@ -8,8 +8,11 @@ import numpy as np
 
 from ..arrays import Array, Int64
 from ..errors import UsageError
+from .camera import Camera
 
 Size = int | tuple[int, int] | None
+Region = tuple[slice, slice]
+WHOLE: Region = np.s_[:, :]
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,20 @@ class View:
         rows, columns = size or (height, width)
         return cls(Span(width, 0, width, columns), Span(height, 0, height, rows))
 
-    def sample(self, mask: Array) -> Array:
-        """The mask's values at the output's pixel centres. The mask may be larger or smaller than the image."""
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.y.output, self.x.output
+
+    def camera(self, camera: Camera) -> Camera:
+        """The output's camera, from that of the image at any size."""
+        x, y = self.x, self.y
+        window = camera.resize(width=x.extent, height=y.extent).crop(
+            left=x.start, top=y.start, width=x.length, height=y.length
+        )
+        return window.resize(width=x.output, height=y.output)
+
+    def sample(self, mask: Array, region: Region = WHOLE) -> Array:
+        """The mask's values at the pixel centres of the output's `region`. The mask may have another scale."""
         height, width = mask.shape
         check_same_shape((width, height), (self.x.extent, self.y.extent))
         if (width, height, self.x.length, self.y.length) == (
@@ -51,8 +66,8 @@ class View:
             self.x.output,
             self.y.output,
         ):
-            return mask[self.y.start :, self.x.start :][: self.y.length, : self.x.length]
-        return mask[self.y.nearest(height)].take(self.x.nearest(width), axis=1)
+            return mask[self.y.start :, self.x.start :][: self.y.length, : self.x.length][region]
+        return mask[self.y.nearest(height)[region[0]]].take(self.x.nearest(width)[region[1]], axis=1)
 
 
 def checked_size(size: Any) -> Size:

@@ -3,6 +3,7 @@
 The calibration values are MARS-LVIG's. docs/data.md gives the origin of the rest.
 """
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -143,7 +144,10 @@ def _split(*, rest: str | None = None, **parts: str) -> dict[str, tuple[str, ...
 
 
 _FIRST_RUNS = "AMtown01 AMvalley01 HKairport01 HKisland01"
-# Scheme, then task, then part.
+PLACE_RADIUS = 25.0
+PLACE_DATABASE = ("HKairport03", "HKisland03")
+_PLACE_QUERIES = "HKairport_GNSS01 HKisland_GNSS01 HKairport_GNSS_Evening HKisland_GNSS_Evening"
+# Scheme, then task, then part. Places and novel views take a part of each run: see `selection`.
 SPLITS = {
     "paper": {
         "segmentation": _split(
@@ -155,7 +159,9 @@ SPLITS = {
             train=f"{_FIRST_RUNS} AMtown02 AMvalley02 HKairport02 HKisland02",
             test="AMtown03 AMvalley03 HKairport03 HKisland03",
         ),
-        "depth": _split(test=_FIRST_RUNS),
+        "depth": _split(test=_FIRST_RUNS, rest="train"),
+        "place": _split(train="AMtown02 AMvalley02", test=" ".join([*PLACE_DATABASE, _PLACE_QUERIES])),
+        "novel-view": _split(train=_FIRST_RUNS, test=_FIRST_RUNS),
     },
     "rgb-height": {
         "segmentation": _split(
@@ -176,6 +182,11 @@ def split_runs(task: str, split: str, scheme: str = "paper") -> tuple[str, ...]:
     if split not in parts:
         raise UsageError(f"{task} has no split {split!r}; it has {listed(parts)}")
     return tuple(sorted(parts[split]))
+
+
+def site_of(run: str) -> str:
+    """A run's name without its number. The runs of one site share a world frame."""
+    return re.sub(r"(?<=\D)\d{1,3}$", "", run)
 
 
 def run_calibration(run: str, *, published: bool = False) -> Calibration | None:

@@ -1,30 +1,28 @@
 """One instant of a run."""
 
+from collections.abc import Sized
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, Bytes, Float32, UInt8
-from ..errors import FormatError, MissingDataError, UsageError, listed, naming
-from ..formats import image, png, point_text, scan_npy
+from ..arrays import Array, Bool, Bytes, Float32, UInt8
+from ..errors import FormatError, MissingDataError, listed, naming
+from ..formats import image, npy, png, point_text, scan_npy
 from ..formats.stamps import format_stamp
 from ..geometry.camera import Camera
 from ..geometry.geodesy import GeoPosition
 from ..geometry.pose import Pose
-from ..geometry.projection import sparse_depth
+from ..geometry.projection import nearest_pixels, sparse_depth
 from ..geometry.scan import Scan
-from ..geometry.view import Size, View, checked_size
+from ..geometry.view import WHOLE, Region, Size, View, checked_size
 from . import layout
 from .layout import Modality
 from .run import RunData, read_image_size
 from .storage import File
 
-FILE_FIELDS = {
-    "image": Modality.IMAGE,
-    "mask": Modality.MASK,
-    "points": Modality.SCAN,
-    "point_labels": Modality.POINT_LABELS,
-}
+# Colours come from the image at about this width, where a pixel is as large as the gaps between points.
+_COLOUR_WIDTH = 306
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,13 +43,7 @@ class Frame:
 
     def has(self, field: str) -> bool:
         """Whether there is an `image`, `mask`, `points`, `point_labels`, `pose` or `rtk` for this frame."""
-        if field in FILE_FIELDS:
-            return self.stamp in self._run.index(FILE_FIELDS[field])
-        if field == "pose":
-            return bool(self._run.sources.files[layout.POSES]) and self._pose_row() is not None
-        if field == "rtk":
-            return bool(self._run.sources.files[layout.RTK]) and self._position() is not None
-        raise UsageError(f"a frame has no field {field!r}; it has {listed([*FILE_FIELDS, 'pose', 'rtk'])}")
+        return bool(self._run.has(field, np.array([self.stamp]))[0])
 
     def file(self, modality: Modality) -> File:
         index = self._run.index(modality)
@@ -72,13 +64,13 @@ class Frame:
 
         return np.ascontiguousarray(self.file(Modality.IMAGE).decode(decode))
 
-    def mask(self, size: Size = None, region: tuple[slice, slice] = np.s_[:, :]) -> UInt8:
+    def mask(self, size: Size = None, region: Region = WHOLE) -> UInt8:
         """H x W classes, 255 for ignore, aligned with `image(size)[region]`."""
         file = self.file(Modality.MASK)
         raw, classes = self.raw_mask(), self._run.classes
         view = View.of(*self.image_size, checked_size(size))
         with naming(file.path):
-            if (sampled := view.sample(raw)[region]).shape != raw.shape:
+            if (sampled := view.sample(raw, region)).shape != raw.shape:
                 classes.check(raw)
             return classes.from_raw(sampled)
 
@@ -99,8 +91,8 @@ class Frame:
                 f"{self.file(Modality.SCAN).path}: the scan has no point times to deskew by. "
                 "Extract it with --scan-format npy, from a sensor that has them."
             )
-        stamps, camera_from_lidar = self._scan_time + scan.times, self._run.calibration.camera_from_lidar
-        points = self._run.poses.trajectory.deskew(scan.points, stamps, camera_from_lidar, to=self.stamp)
+        stamps = self._scan_time + scan.times
+        points = self._run.poses.trajectory.deskew(scan.points, stamps, self.camera_from_lidar, to=self.stamp)
         if points is None:
             raise self._no_pose_near_scan()
         return points
@@ -110,13 +102,13 @@ class Frame:
         points, fields = self.file(Modality.SCAN).decode(_decode_scan)
         return Scan(self.scan_stamp, points, fields, fields["time"].copy if "time" in fields else None)
 
-    def point_labels(self) -> UInt8:
-        """N classes, in the order of `points()`."""
-        raw, classes = self.raw_point_labels(), self._run.classes
+    def point_labels(self, points: Sized | None = None) -> UInt8:
+        """N classes, in the order of `points()`. Pass those if you have them, to spare counting them again."""
+        raw, classes = self.raw_point_labels(points), self._run.classes
         with naming(self.file(Modality.POINT_LABELS).path):
             return classes.from_raw(raw)
 
-    def raw_point_labels(self) -> Array:
+    def raw_point_labels(self, points: Sized | None = None) -> Array:
         """N raw ids, as in the file."""
         file = self.file(Modality.POINT_LABELS)
         if not self.has("points"):
@@ -124,13 +116,24 @@ class Frame:
         scan = self.file(Modality.SCAN)
         if self._run.index(Modality.POINT_LABELS).own_stamp(self.stamp) not in (self.scan_stamp, self.stamp):
             raise FormatError(f"{file.path}: these labels are for another scan than {scan.path}")
-        return read_point_ids(file, scan, len(self.points()))
+        return read_point_ids(file, scan, len(self.points() if points is None else points))
+
+    def point_colors(self, points: Float32 | None = None) -> tuple[UInt8, Bool]:
+        """N x 3 RGB for `points()`, and which of them the image sees. The others are black."""
+        points, (width, height) = self.points() if points is None else points, self.image_size
+        shrink = max(step for step in (1, 2, 4, 8) if step == 1 or width >= step * _COLOUR_WIDTH)
+        camera = self._run.camera((-(-width // shrink), -(-height // shrink)))
+        pixels = self.image((camera.height, camera.width)).reshape(-1, 3)
+        indices, rows, columns, _ = nearest_pixels(points, camera, self.camera_from_lidar)
+        source = np.full(len(points), len(pixels))
+        source[indices] = rows * camera.width + columns
+        return np.append(pixels, np.zeros((1, 3), np.uint8), axis=0).take(source, axis=0), source < len(pixels)
 
     def depth(self, *, deskew: bool = False) -> Float32:
         """H x W metres along the optical axis, from the scan; 0 where no point falls."""
-        return sparse_depth(self.points(deskew=deskew), self.camera, self._run.calibration.camera_from_lidar)
+        return sparse_depth(self.points(deskew=deskew), self.camera, self.camera_from_lidar)
 
-    @property
+    @cached_property
     def image_size(self) -> tuple[int, int]:
         """Width and height of this frame's image."""
         return read_image_size(self.file(Modality.IMAGE)) if self.has("image") else self._run.image_size
@@ -141,6 +144,15 @@ class Frame:
         return self._run.camera(self.image_size)
 
     @property
+    def map_camera(self) -> Camera:
+        """The sequence's `map_camera`, at the size of this frame's image."""
+        return self._run.map_camera.resize(width=self.image_size[0], height=self.image_size[1])
+
+    @property
+    def camera_from_lidar(self) -> Pose:
+        return self._run.calibration.camera_from_lidar
+
+    @property
     def scan_stamp(self) -> int:
         """When the scan began, in nanoseconds; the image's stamp if the frame has no scan."""
         stamps = (self._run.index(kind).own_stamp(self.stamp) for kind in (Modality.SCAN, Modality.POINT_LABELS))
@@ -148,7 +160,7 @@ class Frame:
 
     @property
     def world_from_camera(self) -> Pose:
-        return Pose(self._run.poses.matrices[self._required_pose_row()])
+        return Pose(self._run.poses.matrices[self._pose_row()])
 
     @property
     def world_from_lidar(self) -> Pose:
@@ -156,19 +168,20 @@ class Frame:
         world_from_camera = self._run.poses.trajectory.at(self._scan_time)
         if world_from_camera is None:
             raise self._no_pose_near_scan()
-        return world_from_camera @ self._run.calibration.camera_from_lidar
+        return world_from_camera @ self.camera_from_lidar
 
     @property
     def pose_measured(self) -> bool:
         """False where the release interpolated the pose."""
-        return bool(self._run.poses.measured[self._required_pose_row()])
+        return bool(self._run.poses.measured[self._pose_row()])
 
     @property
     def rtk(self) -> GeoPosition:
         """The RTK position, interpolated to `stamp`."""
-        if (position := self._position()) is None:
+        values = self._run.rtk.at(np.array([self.stamp]))[0]
+        if np.isnan(values[0]):
             raise MissingDataError(f"{self._run_file(layout.RTK)}: no fix within a second of {self._name}")
-        return position
+        return GeoPosition(*values.tolist())
 
     @property
     def _name(self) -> str:
@@ -187,25 +200,16 @@ class Frame:
         file = self._run.run_file(name)
         return file.path if file else name
 
-    def _position(self) -> GeoPosition | None:
-        values = self._run.rtk.at(np.array([self.stamp]))[0]
-        return None if np.isnan(values[0]) else GeoPosition(*values.tolist())
-
-    def _pose_row(self) -> int | None:
-        poses = self._run.poses
-        row = int(poses.stamps.searchsorted(self.stamp))
-        return row if row < len(poses.stamps) and poses.stamps[row] == self.stamp and poses.rigid[row] else None
-
-    def _required_pose_row(self) -> int:
-        if (row := self._pose_row()) is not None:
-            return row
+    def _pose_row(self) -> int:
+        if self.has("pose"):
+            return int(self._run.poses.stamps.searchsorted(self.stamp))
         if self.stamp in self._run.poses.stamps:
             raise FormatError(f"{self._run_file(layout.POSES)}: the T4x4 of {self._name} is not a rigid transform")
         raise MissingDataError(f"{self._run_file(layout.POSES)}: no pose for {self._name}")
 
 
 def _decode_scan(data: Bytes) -> tuple[Float32, dict[str, Array]]:
-    return scan_npy.decode_scan(data) if data[:6] == scan_npy.MAGIC else (point_text.decode_scan(data), {})
+    return scan_npy.decode_scan(data) if data[:6] == npy.MAGIC else (point_text.decode_scan(data), {})
 
 
 def read_point_ids(file: File, scan: File, count: int) -> Array:

@@ -38,6 +38,15 @@ class Modality(Enum):
         return self.name.lower().replace("_", " ")
 
 
+FILE_FIELDS = {
+    "image": Modality.IMAGE,
+    "mask": Modality.MASK,
+    "points": Modality.SCAN,
+    "point_labels": Modality.POINT_LABELS,
+}
+RUN_FIELDS = {"pose": POSES, "rtk": RTK}
+
+
 @dataclass(frozen=True)
 class RunLayout:
     """Where the release would keep one run under `root`."""

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..arrays import Int64
-from ..errors import FormatError, MissingDataError, UAVScenesError
+from ..arrays import Bool, Int64
+from ..errors import FormatError, MissingDataError, UAVScenesError, UsageError, listed
 from ..formats import image
 from ..formats.calibration import Calibration, decode_calibration
 from ..formats.classes import Classes, decode_classes
@@ -15,11 +15,12 @@ from ..formats.poses import PoseTable, decode_poses
 from ..formats.rtk import decode_rtk
 from ..geometry.camera import Camera
 from ..geometry.geodesy import GeoTrack
+from ..geometry.timeline import contains
 from ..memory import reuse_large_buffers
 from . import catalogue, layout
 from .discovery import RunSources
 from .index import FileIndex, warn_if_different
-from .layout import Modality
+from .layout import FILE_FIELDS, RUN_FIELDS, Modality
 from .storage import File
 
 _HEADER_BYTES = 4096
@@ -63,6 +64,16 @@ class RunData:
             stamps = np.union1d(masks.stamps, self.index(Modality.POINT_LABELS).stamps)
         stamps.flags.writeable = False
         return stamps
+
+    def has(self, field: str, stamps: Int64) -> Bool:
+        """Which of the frames at `stamps` have the field."""
+        if field in FILE_FIELDS:
+            return contains(self.index(FILE_FIELDS[field]).stamps, stamps)
+        if field not in RUN_FIELDS:
+            raise UsageError(f"a frame has no field {field!r}; it has {listed([*FILE_FIELDS, *RUN_FIELDS])}")
+        if not self.sources.files[RUN_FIELDS[field]]:
+            return np.zeros(len(stamps), bool)
+        return contains(self.poses.trajectory.stamps, stamps) if field == "pose" else self.rtk.covers(stamps)
 
     def run_file(self, name: str, *, borrow: bool = True) -> File | None:
         """This interval's file or, if allowed to `borrow`, another's."""

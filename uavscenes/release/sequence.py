@@ -9,13 +9,13 @@ from typing import overload
 
 import numpy as np
 
-from ..arrays import Float64, Int64
+from ..arrays import Bool, Float64, Int64
 from ..errors import MissingDataError
 from ..formats.classes import Classes
 from ..formats.stamps import format_stamp
 from ..geometry.camera import Camera
 from ..geometry.pose import Pose
-from .frame import FILE_FIELDS, Frame
+from .frame import Frame
 from .run import RunData
 
 
@@ -62,16 +62,24 @@ class Sequence(collections.abc.Sequence[Frame]):
         """N x 5 latitude, longitude, altitude, easting and northing at the frames' times; NaN far from any fix."""
         return self.run.rtk.at(self.stamps)
 
+    @property
+    def poses(self) -> Float64:
+        """N x 4 x 4 `world_from_camera`; NaN for a frame that has none."""
+        trajectory, matrices = self.run.poses.trajectory, np.full((len(self), 4, 4), np.nan)
+        known = self.run.has("pose", self.stamps)
+        matrices[known] = trajectory.matrices[trajectory.stamps.searchsorted(self.stamps[known])]
+        return matrices
+
     def having(self, *fields: str) -> Sequence:
         """The frames for which `Frame.has` is true of all the fields."""
         chosen = self
         for field in fields:
-            if field in FILE_FIELDS:
-                keep = np.isin(chosen.stamps, self.run.index(FILE_FIELDS[field]).stamps, assume_unique=True)
-            else:
-                keep = np.array([frame.has(field) for frame in chosen], bool)
-            chosen = Sequence(self.run, chosen.stamps[keep])
+            chosen = chosen.where(self.run.has(field, chosen.stamps))
         return chosen
+
+    def where(self, keep: Bool) -> Sequence:
+        """The frames at which an array of N booleans is true."""
+        return Sequence(self.run, self.stamps[keep])
 
     def at(self, stamp: int) -> Frame:
         """The frame with exactly this stamp."""

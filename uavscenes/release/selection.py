@@ -1,0 +1,147 @@
+"""From a split to its frames, for datasets and scoring alike."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from ..errors import MissingDataError, UsageError, listed, warn
+from ..files import StrPath
+from ..formats.classes import Classes
+from ..geometry.timeline import nearest
+from . import catalogue, layout
+from .frame import Frame
+from .layout import FILE_FIELDS, RUN_FIELDS
+from .sequence import Sequence
+from .tree import UAVScenes
+
+Root = StrPath | UAVScenes
+
+HOLD_OUT_STEP = 5
+
+
+class Selection:
+    """The frames of a task's split that have the `fields`, by run and then by time.
+
+    Fields in `if_present` are required only of runs that have any. `sequences` replaces the split's runs;
+    what the split takes of each run stays the same. `measured_only` leaves out interpolated poses.
+    """
+
+    def __init__(
+        self,
+        root: Root,
+        task: str,
+        split: str,
+        fields: Iterable[str],
+        *,
+        sequences: Iterable[str] | None = None,
+        scheme: str = "paper",
+        if_present: Iterable[str] = (),
+        measured_only: bool = False,
+        site: str | None = None,
+    ) -> None:
+        self.data = data = root if isinstance(root, UAVScenes) else UAVScenes(root)
+        self.task, self.split, self.scheme, self._fields = task, split, scheme, tuple(fields)
+        self.is_standard = sequences is None and split != "all"
+        wanted = self._wanted_runs(sequences, site)
+        parts = {name: _part(data[name], task, split, measured_only) for name in wanted if name in data}
+        complete = {
+            name: part.having(*self._fields, *(field for field in if_present if data[name].having(field)))
+            for name, part in parts.items()
+        }
+        self.sequences: list[Sequence] = [sequence for sequence in complete.values() if sequence]
+        self.missing_runs = [name for name in wanted if not complete.get(name)]
+        """The split's runs that are not on disk, or lack what is needed."""
+        gaps = {sequence.name: len(parts[sequence.name]) - len(sequence) for sequence in self.sequences}
+        self.missing_frames = sum(gaps.values())
+        self._report(wanted, gaps, "sequences=" if sequences is not None else f"the {split} split", if_present)
+        self.starts = np.cumsum([0, *map(len, self.sequences)])
+
+    @property
+    def partial(self) -> bool:
+        """Whether a score on these frames covers less than the whole split."""
+        return bool(self.missing_runs or self.missing_frames)
+
+    def classes(self) -> Classes:
+        """The class table, which all the runs must share."""
+        first = self.sequences[0]
+        if others := [run.name for run in self.sequences if run.classes.names != first.classes.names]:
+            raise UsageError(f"{listed(others)} and {first.name} have different classes")
+        return first.classes
+
+    def __len__(self) -> int:
+        return int(self.starts[-1])
+
+    def __getitem__(self, index: int) -> Frame:
+        index = range(len(self))[index]
+        run = int(self.starts.searchsorted(index, side="right")) - 1
+        return self.sequences[run][index - int(self.starts[run])]
+
+    def __iter__(self) -> Iterator[Frame]:
+        return (frame for sequence in self.sequences for frame in sequence)
+
+    def _wanted_runs(self, sequences: Iterable[str] | None, site: str | None) -> list[str]:
+        names = [sequences] if isinstance(sequences, str) else sequences
+        if self.split == "all":
+            wanted = list(self.data)
+        else:
+            # A task that takes whole runs has no use for the split once the runs are named.
+            named = names is not None and self.split == "val" and self.task not in _PARTS
+            wanted = list(catalogue.split_runs(self.task, "test" if named else self.split, self.scheme))
+        wanted = wanted if names is None else list(dict.fromkeys(names))
+        if site is not None and site not in (sites := dict.fromkeys(map(catalogue.site_of, wanted))):
+            raise UsageError(f"{self.data.root}: no site named {site!r} among these runs; there is {listed(sites)}")
+        return [name for name in wanted if site in (None, catalogue.site_of(name))]
+
+    def _report(self, wanted: list[str], gaps: dict[str, int], selection: str, if_present: Iterable[str]) -> None:
+        data, needs = self.data, " and ".join(self._fields)
+        if not self.sequences:
+            raise MissingDataError(
+                f"{data.root}: no frames with {needs} for {selection} ({listed(wanted)}). "
+                f"Found {listed(map(self._describe, data))}. Choose runs with sequences=[...] or split='all'."
+            )
+        if unknown := [name for name in wanted if name not in data and name not in catalogue.RUNS]:
+            raise UsageError(f"{data.root}: no run named {listed(unknown)}; found {listed(data)}")
+        causes = [f"{listed(map(self._describe, self.missing_runs))} missing"] * bool(self.missing_runs)
+        if self.missing_frames:
+            short, needs = listed(name for name in gaps if gaps[name]), " or ".join([*self._fields, *if_present])
+            causes.append(f"{self.missing_frames} frame(s) of {short} left out for want of {needs}")
+        if causes:
+            warn(f"{data.root}: {selection} is partial: {'; '.join(causes)}")
+
+    def _describe(self, name: str) -> str:
+        if name not in self.data:
+            return name
+        run = self.data[name]
+        places = [
+            f"interval{run.interval}_{FILE_FIELDS[field].folder}" if field in FILE_FIELDS else RUN_FIELDS[field]
+            for field in self._fields
+            if not run.having(field)
+        ]
+        return f"{name} (no frames in {listed(places)})" if places else name
+
+
+def _part(run: Sequence, task: str, split: str, measured_only: bool) -> Sequence:
+    part = _PARTS[task](run, split) if task in _PARTS and split != "all" else run
+    return _without_interpolated(part) if measured_only else part
+
+
+def _without_interpolated(run: Sequence) -> Sequence:
+    """Frames with no pose at all stay, so that they count as missing."""
+    if not run.run.sources.files[layout.POSES]:
+        return run
+    return run.where(~np.isin(run.stamps, run.run.poses.interpolated_stamps))
+
+
+def _half(run: Sequence, split: str) -> Sequence:
+    return run[: len(run) // 2] if split == "train" else run[len(run) // 2 :]
+
+
+def _hold_out(run: Sequence, split: str) -> Sequence:
+    """Every fifth key frame is a test view. A frame between key frames goes with the nearest."""
+    if not len(keys := _without_interpolated(run).stamps):
+        return run
+    is_test = nearest(keys, run.stamps) % HOLD_OUT_STEP == 0
+    return run.where(is_test == (split == "test"))
+
+
+_PARTS = {"place": _half, "novel-view": _hold_out}
