@@ -2,6 +2,7 @@
 
 import errno
 import re
+import shutil
 import threading
 
 import pytest
@@ -51,6 +52,18 @@ def test_the_manuals_python_runs(page, bag, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec(re.search(r"```python\n(.*?)```", (REPOSITORY / "docs" / page).read_text(), re.DOTALL)[1], {})
     assert "(256, 306, 3)" in capsys.readouterr().out or list(uavscenes.UAVScenes("synthetic")) == ["loop0", "loop1"]
+
+
+@pytest.mark.filterwarnings("ignore::uavscenes.errors.UAVScenesWarning")
+@pytest.mark.parametrize(("page", "printed"), [("datasets.md", "[224, 224]"), ("scoring.md", "'miou': 1.0")])
+def test_the_task_pages_python_runs(page, printed, sites, tmp_path, monkeypatch, capsys):
+    root = shutil.copytree(sites, tmp_path / "data" / "UAVScenes")
+    for run in list(root.glob("*/interval5_AMtown01")):
+        shutil.copytree(run, run.with_name("interval5_AMtown02"))
+    monkeypatch.chdir(tmp_path)
+    for block in re.findall(r"```python\n(.*?)```", (REPOSITORY / "docs" / page).read_text(), re.DOTALL):
+        exec(block, {})
+    assert printed in capsys.readouterr().out
 
 
 def test_the_runner_uses_all_cores_and_keeps_order():

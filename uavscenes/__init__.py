@@ -5,9 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .bags.bag import Bag
+    from .datasets.collate import collate
+    from .datasets.depth import DepthDataset
     from .datasets.image_seg import ImageSegDataset
-    from .errors import FormatError, MissingDataError, UAVScenesError, UAVScenesWarning, UsageError
+    from .datasets.lidar_seg import LidarSegDataset
+    from .datasets.multi_modal import MultiModalDataset
+    from .datasets.novel_view import NovelViewDataset
+    from .datasets.place import PlaceRecognitionDataset
+    from .datasets.pose import PoseDataset
+    from .errors import FormatError, MissingDataError, PredictionError, UAVScenesError, UAVScenesWarning, UsageError
+    from .evaluation import evaluate
     from .formats.calibration import read_calibration
+    from .formats.tum import read_tum, write_tum
     from .geometry.camera import Camera
     from .geometry.pose import Pose
     from .geometry.projection import project_labels, sparse_depth
@@ -18,49 +27,71 @@ if TYPE_CHECKING:
     from .release.sequence import Sequence
     from .release.tree import UAVScenes
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Bag",
     "Camera",
+    "DepthDataset",
     "FormatError",
     "Frame",
     "ImageSegDataset",
+    "LidarSegDataset",
     "MissingDataError",
+    "MultiModalDataset",
+    "NovelViewDataset",
+    "PlaceRecognitionDataset",
     "Pose",
+    "PoseDataset",
+    "PredictionError",
     "Scan",
     "Sequence",
     "UAVScenes",
     "UAVScenesError",
     "UAVScenesWarning",
     "UsageError",
+    "collate",
+    "evaluate",
     "extract_bag",
     "project_labels",
     "project_tree",
     "read_calibration",
+    "read_tum",
     "sparse_depth",
+    "write_tum",
 ]
 
 # Names load on first use, so that importing the package loads neither torch nor numba.
 _MODULES = {
     "Bag": "bags.bag",
     "Camera": "geometry.camera",
+    "DepthDataset": "datasets.depth",
     "FormatError": "errors",
     "Frame": "release.frame",
     "ImageSegDataset": "datasets.image_seg",
+    "LidarSegDataset": "datasets.lidar_seg",
     "MissingDataError": "errors",
+    "MultiModalDataset": "datasets.multi_modal",
+    "NovelViewDataset": "datasets.novel_view",
+    "PlaceRecognitionDataset": "datasets.place",
     "Pose": "geometry.pose",
+    "PoseDataset": "datasets.pose",
+    "PredictionError": "errors",
     "Scan": "geometry.scan",
     "Sequence": "release.sequence",
     "UAVScenes": "release.tree",
     "UAVScenesError": "errors",
     "UAVScenesWarning": "errors",
     "UsageError": "errors",
+    "collate": "datasets.collate",
+    "evaluate": "evaluation",
     "extract_bag": "jobs.extract.job",
     "project_labels": "geometry.projection",
     "project_tree": "jobs.project",
     "read_calibration": "formats.calibration",
+    "read_tum": "formats.tum",
     "sparse_depth": "geometry.projection",
+    "write_tum": "formats.tum",
 }
 
 

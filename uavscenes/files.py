@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from .arrays import Bytes
+from .errors import UsageError
 
 StrPath = str | os.PathLike[str]
 
@@ -30,6 +31,15 @@ def atomic_path(path: Path) -> Iterator[Path]:
 def write_atomic(path: Path, data: Bytes) -> None:
     with atomic_path(path) as partial:
         partial.write_bytes(data)
+
+
+def check_writable(path: Path, *, overwrite: bool) -> None:
+    """Refuse an output file that would replace something, and make its folder."""
+    if path.is_dir() or (path.exists() and not overwrite):
+        raise UsageError(
+            f"{path} is a folder; name a file" if path.is_dir() else f"{path} exists; --overwrite replaces it"
+        )
+    path.parent.mkdir(parents=True, exist_ok=True)
 
 
 def prepare_folder(folder: Path) -> None:

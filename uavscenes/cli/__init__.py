@@ -11,11 +11,18 @@ import typer
 from .. import __version__
 from ..errors import UAVScenesError, UAVScenesWarning
 from .demo import demo
+from .evaluate import evaluate
 from .extract import extract
 from .info import info
 from .project import project
 
-COMMANDS: dict[str, Callable[..., None]] = {"demo": demo, "extract": extract, "info": info, "project": project}
+COMMANDS: dict[str, Callable[..., None]] = {
+    "demo": demo,
+    "eval": evaluate,
+    "extract": extract,
+    "info": info,
+    "project": project,
+}
 
 
 def main(command: str | None = None) -> None:

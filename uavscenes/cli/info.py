@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from ..errors import UAVScenesError, listed
-from .shared import exit_on
+from .shared import exit_on, printable, table
 
 if TYPE_CHECKING:
     from ..bags.summary import BagSummary, Choice
@@ -51,16 +51,16 @@ def _lines(summary: "BagSummary") -> Iterator[str]:
         rows.append(
             (topic.name, topic.type, str(topic.messages), f"{topic.rate_hz:.1f}" if topic.rate_hz else "", gaps)
         )
-    yield from _table(rows, right=(2, 3))
+    yield from table(rows, right=(2, 3))
     rows = [("extract takes", "Topic", "Stamps")]
     rows += [
         (choice.sensor, _taken(choice), format_range(choice.clock[:2]) if choice.clock else "")
         for choice in summary.extract
     ]
-    yield from _table(rows)
+    yield from table(rows)
     for choice in summary.extract:
         if choice.candidates and not choice.topic:
-            yield f"  {choice.option} can be {listed(map(_printable, choice.candidates))} or none."
+            yield f"  {choice.option} can be {listed(map(printable, choice.candidates))} or none."
     clocks = [(choice.sensor, choice.clock) for choice in summary.extract if choice.clock]
     for (first, a), (second, b) in itertools.combinations(clocks, 2):
         apart = a.is_apart_from(b)
@@ -74,21 +74,3 @@ def _taken(choice: "Choice") -> str:
     if choice.topic or not choice.candidates:
         return choice.topic or "none"
     return f"choose with {choice.option}"
-
-
-def _printable(name: str) -> str:
-    """Names come from the file, and must not reach the terminal as control codes."""
-    return name if name.isprintable() else repr(name)
-
-
-def _table(rows: list[tuple[str, ...]], right: tuple[int, ...] = ()) -> Iterator[str]:
-    cells = [list(map(_printable, row)) for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    yield ""
-    for row in cells:
-        yield (
-            "  "
-            + "  ".join(
-                c.rjust(w) if i in right else c.ljust(w) for i, (c, w) in enumerate(zip(row, widths, strict=True))
-            ).rstrip()
-        )

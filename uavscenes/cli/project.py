@@ -3,14 +3,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from .shared import Calibration, Quiet, Workers, exit_on
+from .shared import Calibration, Interval, Quiet, Sequences, Workers, exit_on
 
 
 def project(
     root: Annotated[Path, Argument(metavar="ROOT", help="A tree with scans and masks.")],
     out: Annotated[Path | None, Option(metavar="DIR", help="The root to write under.  [default: ROOT]")] = None,
-    sequence: Annotated[list[str] | None, Option(metavar="RUN", help="Only this run; repeatable.")] = None,
-    interval: Annotated[int | None, Option(min=1, metavar="N", help="Only this interval.")] = None,
+    sequence: Sequences = None,
+    interval: Interval = None,
     calibration: Calibration = None,
     deskew: Annotated[
         bool, Option("--deskew", help="Undo the motion during each sweep first. Needs npy scans and poses.")

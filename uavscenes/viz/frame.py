@@ -1,14 +1,14 @@
 """A frame's image, mask, labelled points and depth, side by side."""
 
-import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from ..arrays import Array, UInt8
+from ..arrays import Array
 from ..formats.classes import Classes
 from ..geometry.projection import nearest_pixels
 from ..release.frame import Frame
 from ..release.sequence import Sequence
+from .paint import depth_colours, depth_range, dots
 
 _MARGIN, _LINE = 8, 26
 _PAPER, _INK = (255, 255, 255), (30, 30, 30)
@@ -20,15 +20,15 @@ def draw_frame(sequence: Sequence, frame: Frame, *, caption: str = "", panel_wid
     camera, classes = frame.camera.resize(width=size[1], height=size[0]), sequence.classes
     image, mask, labels = frame.image(size), frame.mask(size), frame.point_labels()
     seen, rows, columns, depths = nearest_pixels(frame.points(), camera, sequence.camera_from_lidar)
-    near, far = np.percentile(depths, (1, 99)) if len(depths) else (0, 1)
-    ramp = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[::-1], cv2.COLORMAP_TURBO).reshape(256, 3)[:, ::-1]
-    depth_colours = ramp[np.interp(depths, (near, far), (0, 255)).astype(int)]
+    near, far = depth_range(depths)
     grey = np.repeat(image.mean(axis=2, keepdims=True), 3, axis=2)
     panels = {
         "Image": image,
         "Mask": classes.colorize(mask),
-        "Labelled points": _dots(150 + 0.4 * grey, rows, columns, classes.colorize(labels[seen])),
-        f"Depth, {near:.0f} m (red) to {far:.0f} m (blue)": _dots(0.3 * grey, rows, columns, depth_colours),
+        "Labelled points": dots(150 + 0.4 * grey, rows, columns, classes.colorize(labels[seen])),
+        f"Depth, {near:.0f} m (red) to {far:.0f} m (blue)": dots(
+            0.3 * grey, rows, columns, depth_colours(depths, near, far)
+        ),
     }
     step = panel_width + _MARGIN
     canvas = Image.new("RGB", (_MARGIN + len(panels) * step, size[0] + 3 * _LINE + _MARGIN), _PAPER)
@@ -40,13 +40,6 @@ def draw_frame(sequence: Sequence, frame: Frame, *, caption: str = "", panel_wid
     _legend(pen, size[0] + _LINE + _MARGIN, classes, np.union1d(mask, labels))
     pen.text((_MARGIN, size[0] + 2 * _LINE + _MARGIN), caption, _INK)
     return canvas
-
-
-def _dots(background: Array, rows: Array, columns: Array, colours: UInt8) -> UInt8:
-    picture = np.pad(background.astype(np.uint8), ((0, 1), (0, 1), (0, 0)))
-    for down, right in np.ndindex(2, 2):
-        picture[rows + down, columns + right] = colours
-    return picture[:-1, :-1]
 
 
 def _legend(pen: ImageDraw.ImageDraw, top: int, classes: Classes, present: Array) -> None:

@@ -1,0 +1,103 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from ..errors import PredictionError, UsageError, listed
+from .shared import Calibration, Interval, Quiet, Sequences, Workers, exit_on, parse_size, printable, table
+
+_TASKS = "image-seg, lidar-seg, depth, place, pose or novel-view."
+
+
+def _option(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text)
+
+
+def evaluate(
+    task: Annotated[str, Argument(metavar="TASK", help=_TASKS)],
+    root: Annotated[Path, Argument(metavar="ROOT", help="The tree with the truth. For pose, or a TUM file.")],
+    predictions: Annotated[Path, _option("DIR", "Holds a folder for each run. With a TUM file as ROOT, a TUM file.")],
+    split: Annotated[str, _option("NAME", "train, val, test or all.")] = "test",
+    sequence: Sequences = None,
+    as_json: Annotated[bool, Option("--json", help="Print the result as one JSON object.")] = False,
+    report: Annotated[Path | None, _option("FILE", "Also write an HTML page.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the page if it exists.")] = False,
+    protocol: Annotated[
+        str | None,
+        _option("NAME", "Segmentation: paper (default) or all-classes. depth: uncapped (default) or monodepth2."),
+    ] = None,
+    align: Annotated[
+        str | None, _option("NAME", "depth: median or least-squares. pose: se3 or sim3. By default none.")
+    ] = None,
+    scheme: Annotated[str | None, _option("NAME", "Segmentation: the splits, paper (default) or rgb-height.")] = None,
+    ids: Annotated[str | None, _option("KIND", "Segmentation: predictions are classes (default) or raw ids.")] = None,
+    size: Annotated[
+        str | None, _option("N|HxW", "image-seg, novel-view: the dataset's size, if it is not a usual one.")
+    ] = None,
+    centre_square: Annotated[
+        bool, Option("--centre-square", help="depth: predictions show only the image's centre square.")
+    ] = False,
+    radius: Annotated[float | None, _option("METRES", "place: how near a match must be.  [default: 25]")] = None,
+    database: Annotated[list[str] | None, _option("RUN", "place: a run of the database; repeatable.")] = None,
+    modality: Annotated[str | None, _option("NAME", "place: the dataset's, camera, lidar or both.")] = None,
+    site: Annotated[str | None, _option("NAME", "pose: only this site's runs.")] = None,
+    max_gap: Annotated[
+        float | None, _option("SECONDS", "pose: how far from its frame a pose may be.  [default: 0.01]")
+    ] = None,
+    missing: Annotated[
+        str | None, _option("WHAT", "pose: frames without one are an error (default), or they fail, or skip them.")
+    ] = None,
+    interpolated: Annotated[
+        bool, Option("--interpolated", help="pose, novel-view: also score frames whose pose was not measured.")
+    ] = False,
+    lpips: Annotated[str | None, _option("NAME", "novel-view: 3dgs (default), nerfstudio or none.")] = None,
+    interval: Interval = None,
+    calibration: Calibration = None,
+    workers: Workers = None,
+    quiet: Quiet = False,
+) -> None:
+    """Score predictions for one of the paper's tasks."""
+    from .. import evaluation
+    from ..evaluation import display
+    from ..files import check_writable
+    from ..release.tree import UAVScenes
+
+    given = {
+        "protocol": protocol,
+        "align": align,
+        "scheme": scheme,
+        "ids": ids,
+        "size": parse_size(size),
+        "centre_square": centre_square or None,
+        "radius": radius,
+        "database": database or None,
+        "modality": modality,
+        "site": site,
+        "max_gap": max_gap,
+        "missing": missing,
+        "interpolated": interpolated or None,
+        "lpips": lpips,
+    }
+    options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    if foreign := [name for name in options if name not in evaluation.task_options(task)]:
+        raise UsageError(f"{task} does not take {listed('--' + name.replace('_', '-') for name in foreign)}")
+    if report:
+        check_writable(report, overwrite=overwrite)
+    tree = UAVScenes(root, interval=interval, calibration=calibration) if interval or calibration else root
+    try:
+        result = evaluation.evaluate(
+            task, tree, predictions, split, sequences=sequence or None, workers=workers, progress=not quiet, **options
+        )
+    except PredictionError as error:
+        return exit_on(error.problems)
+    if as_json:
+        print(result.to_json())
+    else:
+        print(display.headline(result), *map(printable, result.notes), sep="\n")
+        for grid in display.grids(result):
+            print("\n".join(table(grid, right=range(1, len(grid[0])))))
+    if report:
+        from ..report import write_report
+
+        write_report(result, report, overwrite=overwrite)
+    return None

@@ -1,0 +1,25 @@
+"""Points and values as pixels."""
+
+import cv2
+import numpy as np
+
+from ..arrays import Array, UInt8
+
+
+def dots(background: Array, rows: Array, columns: Array, colours: UInt8) -> UInt8:
+    """Two pixels square."""
+    picture = np.pad(background.astype(np.uint8), ((0, 1), (0, 1), (0, 0)))
+    for down, right in np.ndindex(2, 2):
+        picture[rows + down, columns + right] = colours
+    return picture[:-1, :-1]
+
+
+def depth_range(depths: Array) -> tuple[float, float]:
+    near, far = np.percentile(depths, (1, 99)).tolist() if depths.size else (0, 1)
+    return near, far
+
+
+def depth_colours(depths: Array, near: float, far: float) -> UInt8:
+    """Red is near and blue is far."""
+    ramp = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[::-1], cv2.COLORMAP_TURBO).reshape(256, 3)[:, ::-1]
+    return np.asarray(ramp[np.interp(depths, (near, far), (0, 255)).astype(int)], np.uint8)
