@@ -179,10 +179,11 @@ def test_depth_is_projected_at_the_output_size_and_the_nearest_wins(hover):
 )
 def test_all_fields_are_aligned_and_height_is_true_on_ground_and_roofs(hover, options):
     flight, root = hover
-    fields = ("image", "mask", "depth", "height", "camera", "pose", "rtk", "point_labels", "point_pixels")
+    fields = ("image", "mask", "depth", "height", "camera", "map_camera", "pose", "rtk", "point_labels", "point_pixels")
     torch.manual_seed(3)
     sample = MultiModalDataset(root, **ONE, fields=fields, **options)[0]
     rows, columns = np.nonzero(sample["height_valid"].numpy())
+    assert torch.allclose(sample["map_intrinsics"], sample["intrinsics"])  # the simulator has one camera
     pose, mask = sample["world_from_camera"].numpy(), sample["mask"].numpy()
     rays = camera_of(sample).rays(np.column_stack([columns, rows])) @ pose[:3, :3].T
     hits = flight.world.cast(pose[:3, 3], rays)
@@ -208,6 +209,18 @@ def test_height_over_a_closed_form_hillside(seed, slope, relief):
     z[:10] -= 40  # false returns
     errors = np.abs(heights_above_ground(np.column_stack([x, y, z - 100]).astype("f4")) - (z - ground))
     assert np.median(errors[~roof]) < 0.1 and np.median(errors[roof]) < 0.5
+
+
+@pytest.mark.parametrize(("rise", "width"), [(20, 35), (15, 25)])
+def test_a_hill_with_buildings_on_its_flanks_is_ground(rise, width):
+    x, y = np.random.default_rng(0).uniform(-60, 60, (2, 24_000))
+    ground = rise * np.exp(-(x**2 + y**2) / (2 * width**2))
+    z = ground.copy()
+    for left, top in ((15, 15), (-35, 10), (-30, -35), (20, -30), (-8, 35)):
+        roof = (x > left) & (x < left + 16) & (y > top) & (y < top + 14)
+        z[roof] = ground[roof].max() + 4
+    errors = np.abs(heights_above_ground(np.column_stack([x, y, z - 100]).astype("f4")) - (z - ground))
+    assert np.percentile(errors[z == ground], 95) < 0.3 and np.median(errors[z > ground]) < 0.5
 
 
 def test_torchvision_moves_every_raster(release):
@@ -319,9 +332,26 @@ def test_the_initial_cloud_is_on_the_surface_and_never_sees_a_test_view(sites, f
     assert np.median(np.abs(hits.distance - 50)) < 0.2 and np.median(np.abs(colors - hits.colours.astype(int))) < 10
 
 
+def test_lost_frames_are_counted_and_do_not_move_the_splits(sites, tmp_path):
+    root, kinds = (
+        shutil.copytree(sites, tmp_path / "data"),
+        (NovelViewDataset, PlaceRecognitionDataset, LidarSegDataset),
+    )
+    for kind in ("CAM", "LIDAR"):
+        for path in files(root, kind)[1:3]:
+            path.unlink()
+    for kind in kinds[:2]:
+        assert np.array_equal(*(kind(at, "test", **ONE).sequences[0].stamps for at in (root, sites)))
+    for kind in kinds:
+        with pytest.warns(UAVScenesWarning, match="2 frame"):
+            assert kind(root, "train", **ONE).partial
+
+
+@pytest.mark.filterwarnings("ignore:.*is partial")
 def test_real_frames_without_scans_or_masks(real_data):
     root = real_data / "uavscenes" / "release"
-    test, posed = NovelViewDataset(root, "test", sequences=["AMtown02"]), PoseDataset(root, "all")
+    with pytest.warns(UAVScenesWarning, match="1357 frame"):
+        test, posed = NovelViewDataset(root, "test", sequences=["AMtown02"]), PoseDataset(root, "all")
     assert (len(test), len(posed)) == (5, 23) and posed[0]["intrinsics"][0, 0] == pytest.approx(
         1469.5 * 573 / 2448, rel=0.01
     )

@@ -139,10 +139,12 @@ def test_sizes_cannot_be_mixed_and_others_must_be_named(sites, mine):
 
 def test_surplus_is_named_and_leaves_the_score_alone(sites, mine):
     shutil.copytree(mine / "lidar-seg" / "AMtown01", mine / "lidar-seg" / "AMtown02")
-    np.save(mine / "lidar-seg" / "AMtown01" / "extra.npy", [1])
-    with pytest.warns(UAVScenesWarning, match=r"2 surplus.*AMtown02.*extra\.npy"):
+    shutil.copytree(mine / "depth" / "AMtown01", mine / "lidar-seg" / "AMtown01" / "old")
+    for folder in ("", "AMtown01"):
+        np.save(mine / "lidar-seg" / folder / "extra.npy", [1])
+    with pytest.warns(UAVScenesWarning, match=r"4 surplus.*AMtown02.*old.*extra\.npy"):
         result = score("lidar-seg", sites, mine)
-    assert result.metrics["miou"] == 1 and len(result.to_dict()["surplus"]) == 2
+    assert result.metrics["miou"] == 1 and len(result.to_dict()["surplus"]) == 4
 
 
 def test_raw_ids_are_caught_even_if_all_are_valid_classes(sites, mine):
@@ -197,6 +199,14 @@ def test_depth_is_scored_at_the_full_size_pixels(sites, mine):
     assert score("depth", sites, mine, centre_square=True).metrics == pytest.approx(square.compute())
 
 
+def test_scattered_zeros_in_a_small_depth_map_are_reported(sites, mine):
+    depth = np.load(path := saved(mine, "depth")[3])[::4, ::4].copy()
+    depth[::7, ::7] = 0
+    np.save(path, depth)
+    with pytest.warns(UAVScenesWarning, match=f"not positive.*{path.name}"):
+        assert "306 x 256" in " ".join(score("depth", sites, mine).notes)
+
+
 def test_a_partial_split_says_so(sites, perfect):
     with pytest.warns(UAVScenesWarning, match="partial"):
         result = evaluate("place", sites, perfect / "place", radius=3)
@@ -216,6 +226,7 @@ def test_missing_and_surplus_poses(sites, mine):
     assert failed.tables["site"]["AMtown"]["recall_1m_1deg"] == 5 / 12 and not failed.partial
     assert failed.to_dict()["metrics"]["median_position_m"] is None
     assert skipped.metrics["recall_1m_1deg"] == 1 and skipped.partial
+    assert (failed.coverage["frames"], skipped.coverage["frames"]) == (24, 17)
 
 
 # From evo 1.38.1, `evo_ape tum`: the median, mean and RMSE of position, then of angle.
@@ -240,7 +251,7 @@ def test_the_real_tracks_score_as_in_evo(real_data, max_gap, align, pairs, expec
 def test_the_real_trajectory_matches_the_real_pose_file(real_data, tmp_path):
     (tmp_path / "AMtown02").mkdir()
     shutil.copy(real_data / "uavscenes" / "amtown02_poses_interval1.tum", tmp_path / "AMtown02" / "poses.tum")
-    with pytest.warns(UAVScenesWarning, match="6876 surplus"):
+    with pytest.warns(UAVScenesWarning, match="6876 surplus|1357 frame"):
         result = evaluate("pose", real_data / "uavscenes" / "release", tmp_path, "all")
     assert result.metrics["rmse_position_m"] < 1e-4 and result.metrics["rmse_rotation_deg"] < 1e-3
 
@@ -269,6 +280,7 @@ def test_tum_by_hand_and_its_faults():
         "1 1 2 3 0 0 0 1\n2 1 nan 3 0 0 0 1": "line 2, column ty",
         "1 1 2 3 0 0 0 1\n1 1 2 4 0 0 0 1": "lines 1 and 2",
         "# t x y z qw qx qy qz\n1 1 2 3 1 0 0 0": "qw before qx",
+        "# 2024\n#timestamp [ns],p_x,p_y,p_z,q_w,q_x,q_y,q_z\n1,1,2,3,1,0,0,0": "qw before qx",
         "\n": "no poses",
     }.items():
         with pytest.raises(FormatError, match=message):

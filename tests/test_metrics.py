@@ -145,7 +145,7 @@ def test_recall_equals_scikit_learns_search():
     assert 0.1 < score.compute()["recall@1"] < 0.8 and np.array_equal(score.matches, nearest[:, 0])
 
 
-@given(seeds, st.sampled_from(["ties", "far", "tiny", "clusters", "bits", "half"]))
+@given(seeds, st.sampled_from(["ties", "far", "tiny", "huge", "clusters", "bits", "half"]))
 def test_the_search_is_exact_where_float32_is_not(seed, kind):
     random = np.random.default_rng(seed)
     rows, positions = places(random, 90, 6)
@@ -153,6 +153,7 @@ def test_the_search_is_exact_where_float32_is_not(seed, kind):
         "ties": (rows // 300).astype("f4"),
         "far": rows + 4e9,
         "tiny": rows * 1e-30,
+        "huge": rows * 1e30,
         "clusters": rows + 1e8 * random.integers(0, 2, (90, 1)),
         "bits": rows > 200,
         "half": rows.astype("f2"),

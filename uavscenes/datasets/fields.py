@@ -22,6 +22,7 @@ NEEDS = {
     "depth": ("points",),
     "height": ("points",),
     "camera": (),
+    "map_camera": (),
     "pose": ("pose",),
     "rtk": ("rtk",),
     "points": ("points",),
@@ -84,6 +85,10 @@ class FieldReader:
             "distortion": np.array(camera.distortion),
             "camera_from_lidar": self.cut.mirror @ self.frame.camera_from_lidar.matrix,
         }
+
+    def _map_camera(self) -> Arrays:
+        camera = self.cut.camera(self.frame.map_camera)
+        return {"map_intrinsics": camera.matrix, "map_distortion": np.array(camera.distortion)}
 
     def _pose(self) -> Arrays:
         mirror = self.cut.mirror if self._framing.flip else np.eye(4)

@@ -19,8 +19,10 @@ class MultiModalDataset(FrameDataset):
 
     - Rasters: `image`, `mask`, `depth`, and `height` above the ground in metres, with `height_valid`.
     - Points: `points`, `point_labels`, `point_colors` with `point_seen`, and `point_pixels` in the sample's image.
-    - `camera` gives `intrinsics`, `distortion` and `camera_from_lidar`; `pose` gives `world_from_camera` and
-      `world_from_lidar`; `rtk` gives latitude, longitude, altitude, easting and northing.
+    - `camera` gives `intrinsics`, `distortion` and `camera_from_lidar`, which go with the scan.
+    - `pose` gives `world_from_camera` and `world_from_lidar`, and `map_camera` the `map_intrinsics` and
+      `map_distortion` that go with them.
+    - `rtk` gives latitude, longitude, altitude, easting and northing.
 
     The other arguments are those of `ImageSegDataset` and `LidarSegDataset`.
     """

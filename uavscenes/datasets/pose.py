@@ -59,7 +59,7 @@ class PoseDataset(FrameDataset):
         selection = Selection(
             root, "pose", split, ("image", "pose"), sequences=sequences, measured_only=measured_only, site=site
         )
-        super().__init__(selection, ("image",), framing, normalize=normalize, transform=transform)
+        super().__init__(selection, ("image", "map_camera"), framing, normalize=normalize, transform=transform)
         self.sites = list(dict.fromkeys(site_of(sequence.name) for sequence in self.sequences))
         self.poses = np.concatenate([sequence.poses for sequence in self.sequences])
         """N x 4 x 4 `world_from_camera`."""
@@ -77,13 +77,10 @@ class PoseDataset(FrameDataset):
         return PoseStatistics(torch.from_numpy(positions.mean(axis=0)), torch.from_numpy(positions.std(axis=0).clip(1)))
 
     def _arrays(self, index: int, reader: FieldReader) -> Arrays:
-        camera = reader.cut.camera(reader.frame.map_camera)
-        return reader.read(self.fields) | {
+        return {key.removeprefix("map_"): array for key, array in reader.read(self.fields).items()} | {
             "world_from_camera": self.poses[index].copy(),
             "position": self.poses[index, :3, 3].copy(),
             "quaternion": self._quaternions[index].copy(),
-            "intrinsics": camera.matrix,
-            "distortion": np.array(camera.distortion),
         }
 
     def _names(self, frame: Frame) -> Sample:

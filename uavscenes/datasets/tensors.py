@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 import torch
 
-from ..arrays import UInt8
+from ..arrays import Float32, UInt8
 from ..errors import UsageError
+from ..jit import kernel
 
 Sample = dict[str, Any]
 Transform = Callable[[Sample], Sample]
@@ -32,18 +33,25 @@ def normalized(image: torch.Tensor) -> torch.Tensor:
     if image.shape[-3:-2] != (3,):
         raise UsageError(f"the transform returned an image of shape {tuple(image.shape)}; pass normalize=False")
     if image.dtype == torch.uint8:
-        # NumPy, because torch would wake its thread pool for each small step.
-        values = image.numpy().astype(np.float32)
-        values *= _SCALE / np.float32(255)
-    elif image.is_floating_point() and image.min() > -0.25 and image.max() < 1.25:  # resizing overshoots a little
-        values = image.float().numpy() * _SCALE
-    else:
-        raise UsageError(
-            f"the transform returned a {image.dtype} image with values from {image.min():.3g} to "
-            f"{image.max():.3g}; expected uint8, or floats in 0 to 1. If it normalises, pass normalize=False."
-        )
-    values += _SHIFT
-    return torch.from_numpy(values)
+        # Not torch, which would wake its thread pool for each small step.
+        values = np.empty(image.shape, np.float32)
+        planes = np.ascontiguousarray(image.numpy()).reshape(-1, image.shape[-2] * image.shape[-1])
+        _scale_planes(planes, _SCALE.ravel() / np.float32(255), _SHIFT.ravel(), values.reshape(planes.shape))
+        return torch.from_numpy(values)
+    if image.is_floating_point() and image.min() > -0.25 and image.max() < 1.25:  # resizing overshoots a little
+        return torch.from_numpy(image.float().numpy() * _SCALE + _SHIFT)
+    raise UsageError(
+        f"the transform returned a {image.dtype} image with values from {image.min():.3g} to "
+        f"{image.max():.3g}; expected uint8, or floats in 0 to 1. If it normalises, pass normalize=False."
+    )
+
+
+@kernel
+def _scale_planes(planes: UInt8, scales: Float32, shifts: Float32, out: Float32) -> None:
+    for plane in range(len(planes)):
+        scale, shift = scales[plane % 3], shifts[plane % 3]
+        for i in range(planes.shape[1]):
+            out[plane, i] = np.float32(planes[plane, i]) * scale + shift
 
 
 def transformed(sample: Sample, transform: Transform) -> Sample:

@@ -50,7 +50,11 @@ def score(
     if empty:
         result.warnings.append(f"{len(empty)} frame(s) have no point in view, and are not scored: {listed(empty, 10)}")
     if total.clamped_pixels:
-        result.warnings.append(f"{total.clamped_pixels} predicted depths are not positive, and count as a millimetre")
+        where = listed((file.path for (_, file), one in zip(pairs, scores, strict=True) if one.clamped_pixels), 5)
+        result.warnings.append(
+            f"{total.clamped_pixels} scored pixels draw on depths that are not positive, "
+            f"which count as a millimetre: {where}"
+        )
     return result
 
 

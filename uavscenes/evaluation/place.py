@@ -1,7 +1,7 @@
 """`place`: `descriptors.npy`, a row for each of the run's frames in the split."""
 
-from collections import Counter
 from collections.abc import Iterable
+from statistics import mode
 
 import numpy as np
 
@@ -45,7 +45,7 @@ def score(
         return rows
 
     descriptors = dict(zip(files, submission.run(read, list(files), "run"), strict=True))
-    usual = Counter(rows.shape[1] for rows in descriptors.values()).most_common(1)[0][0]
+    usual = mode(rows.shape[1] for rows in descriptors.values())
     submission.problems += [
         f"{files[name].path}: descriptors of length {rows.shape[1]}, and others have {usual}"
         for name, rows in descriptors.items()

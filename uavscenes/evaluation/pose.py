@@ -70,8 +70,10 @@ def score(
     lacking = [f"{name}/{format_stamp(stamp)}" for name, found in matches.items() for stamp in found.missing.tolist()]
     result.details |= {"scales": {name: found.scale for name, found in matches.items()}, "missing_poses": lacking}
     result.plotted["tracks"] = tracks
-    if selection is None:
-        result.coverage |= {"root": str(submission.root), "frames": len(frames) + len(lacking)}
+    counts = {name: len(found.rows) + len(found.missing) * (missing == "fail") for name, found in matches.items()}
+    result.coverage |= {"frames": sum(counts.values()), "runs": counts} | (
+        {} if runs else {"root": str(submission.root)}
+    )
     if lacking:
         result.coverage["partial"] |= missing == "skip"
         fate = "are left out" if missing == "skip" else "count as failures"
@@ -84,6 +86,8 @@ def _inputs(
 ) -> tuple[dict[str, Trajectory], dict[str, File]]:
     root = submission.root
     if not isinstance(root, UAVScenes) and Path(root).is_file() and Path(root).suffix.lower() != ".zip":
+        if submission.sequences is not None or submission.split != "test" or site or interpolated:
+            raise UsageError(f"{root} is one trajectory, which has no runs, sites or splits to choose from")
         name = Path(root).stem
         return {name: DiskFile(str(root)).decode(decode_tum)}, {name: DiskFile(str(submission.predictions))}
     selection = submission.select("pose", ("pose",), if_present=("image",), measured_only=not interpolated, site=site)
@@ -100,10 +104,12 @@ def _matched(estimate: Trajectory, truth: Trajectory, align: str, max_gap: float
     rows = rows[gaps[rows] <= max_gap]
     lacking = np.delete(truth.stamps, rows)
     if not len(rows) or (len(lacking) and missing == "error"):
+        advice = f"The nearest are a median {np.median(np.delete(gaps, rows)):.3g} s away; see --max-gap"
+        if len(rows) == len(estimate.stamps):
+            advice = f"The file has only {len(rows)} poses"
         raise FormatError(
-            f"no pose within {max_gap:g} s of {len(lacking)} of the {len(gaps)} frames: "
-            f"{listed(map(format_stamp, lacking.tolist()), 10)}. The nearest are a median "
-            f"{np.median(np.delete(gaps, rows)):.3g} s away. Widen --max-gap, or pass --missing fail or skip."
+            f"no pose for {len(lacking)} of the {len(gaps)} frames: {listed(map(format_stamp, lacking.tolist()), 10)}. "
+            f"{advice}. To score the rest, pass --missing fail or --missing skip."
         )
     estimates, scale = estimate.matrices[taken[rows]], 1.0
     if align != "none":

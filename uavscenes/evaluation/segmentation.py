@@ -1,7 +1,7 @@
 """`image-seg`: `<stamp>.png` of classes. `lidar-seg`: `<stamp>.npy` of a class for each point."""
 
-from collections import Counter
 from functools import partial
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,6 @@ from .result import FrameScore, Ranking, Result
 from .submission import Submission, merged_by_run
 
 PAPER_SIZE = 224
-_FULL = "full size"
 
 
 def score_images(
@@ -30,22 +29,22 @@ def score_images(
     selection = submission.select("segmentation", ("mask",), if_present=("image",), scheme=scheme)
     scorer, size = _Scorer(protocol, selection.classes(), ids), checked_size(size)
 
-    def score_frame(pair: tuple[Frame, File]) -> tuple[SegmentationScore, str]:
+    def score_frame(pair: tuple[Frame, File]) -> tuple[SegmentationScore, str, File]:
         frame, file = pair
         prediction = file.decode(png.decode_ids)
         view_size, view = _view_of(frame, file, prediction.shape, size)
-        return scorer.score(file, prediction, frame.mask(view_size)), view
+        return scorer.score(file, prediction, frame.mask(view_size)), view, file
 
     pairs = submission.frame_files("png")
-    scores, views = zip(*submission.run(score_frame, pairs), strict=True)
-    usual = Counter(views).most_common(1)[0][0]
+    scored = submission.attempt(score_frame, pairs)
+    usual = mode([view for _, view, _ in scored] or [""])
     submission.problems += [
         f"{file.path}: at {view}, but others are at {usual}; one score cannot mix them"
-        for (_, file), view in zip(pairs, views, strict=True)
+        for _, view, file in scored
         if view != usual
     ]
     submission.stop_on_problems()
-    result = scorer.result(submission, pairs, scores, {"size": size})
+    result = scorer.result(submission, pairs, [score for score, _, _ in scored], {"size": size})
     result.details["scored_at"] = usual
     result.notes.insert(0, f"Scored at {usual}.")
     return result
@@ -88,9 +87,10 @@ def _view_of(frame: Frame, file: File, shape: tuple[int, ...], size: Size) -> tu
         raise FormatError(f"{file.path}: {shape[1]} x {shape[0]}, and --size asks for {expected[1]} x {expected[0]}")
     if isinstance(chosen, int):
         return chosen, f"the centre square, {chosen} x {chosen}"
-    # Where the images were shrunk and the masks were not, either is the full size.
-    if shape == (height, width) or shape[::-1] == read_image_size(frame.file(Modality.MASK)):
-        return chosen, _FULL
+    if shape == (height, width):
+        return chosen, "full size"
+    if shape[::-1] == read_image_size(frame.file(Modality.MASK)):  # the images were shrunk, and the masks were not
+        return chosen, "the masks' full size"
     if size is None:
         raise FormatError(
             f"{file.path}: {shape[1]} x {shape[0]}; expected the image's {width} x {height}, or {PAPER_SIZE} x "
@@ -125,7 +125,11 @@ class _Scorer:
         return score
 
     def result(
-        self, submission: Submission, pairs: list[tuple[Frame, File]], scores: Any, settings: dict[str, Any]
+        self,
+        submission: Submission,
+        pairs: list[tuple[Frame, File]],
+        scores: list[SegmentationScore],
+        settings: dict[str, Any],
     ) -> Result:
         total, runs = merged_by_run((frame for frame, _ in pairs), scores, self._new)
         frames = [

@@ -68,11 +68,16 @@ class Submission:
 
     def run(self, work: Callable[[T], R], items: Sequence[T], unit: str = "frame") -> list[R]:
         """The results for all items, or an error that names all problems so far."""
+        results = self.attempt(work, items, unit)
+        self.stop_on_problems()
+        return results
+
+    def attempt(self, work: Callable[[T], R], items: Sequence[T], unit: str = "frame") -> list[R]:
+        """The results of the items that have no problem."""
         results, errors = runner.run(
             work, items, label=self.task, unit=unit, workers=self.workers, progress=self.progress, delay=1
         )
         self.problems += map(str, errors)
-        self.stop_on_problems()
         return results
 
     def stop_on_problems(self) -> None:
@@ -105,7 +110,12 @@ class Submission:
             raise MissingDataError(f"{top}: no such folder. It should hold a folder of predictions for each run.")
         entries = sorted(path for path in top.iterdir() if not path.name.startswith((".", "__MACOSX")))
         folders = {path.name: path for path in entries if path.name in names and path.is_dir()}
-        self.surplus += [str(path) for path in entries if path.name not in folders and any(path.glob(pattern))]
+        inside = [path for folder in folders.values() for path in sorted(folder.glob("[!.]*/")) if path.is_dir()]
+        self.surplus += [
+            str(path)
+            for path in entries + inside
+            if path not in folders.values() and (path.match(pattern) or any(path.glob(pattern)))
+        ]
         self.problems += [f"{top / name}: missing; it should hold {pattern}" for name in names if name not in folders]
         return folders
 
@@ -155,5 +165,12 @@ def _describe(selection: Selection, result: Result) -> None:
         for run in runs
         if run.name in catalogue.RELEASED and len(run) != catalogue.RUNS[run.name].key_frames
     ]
+    if result.task in ("image-seg", "depth", "novel-view"):
+        result.coverage["image_sizes"] = sizes = {run.name: run.run.image_size for run in runs}
+        if others := set(sizes.values()) - {(catalogue.WIDTH, catalogue.HEIGHT)}:
+            result.notes.append(
+                f"The images are {listed(f'{width} x {height}' for width, height in sorted(others))}, not the "
+                f"release's {catalogue.WIDTH} x {catalogue.HEIGHT}. Scores depend on that size."
+            )
     if unlike:
-        result.notes.append(f"These are not the paper's key frames: {listed(unlike, 4)}.")
+        result.notes.append(f"These are not the paper's key frames: {'; '.join(unlike)}.")

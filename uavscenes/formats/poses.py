@@ -28,6 +28,7 @@ class PoseTable:
     """`world_from_camera` for each image, in time order. Only `rigid` rows hold a usable pose."""
 
     stamps: Int64
+    image_numbers: Int64
     matrices: Float64
     rigid: Bool
     measured: Bool
@@ -47,7 +48,7 @@ class _Record(msgspec.Struct, gc=False):
 
     OriginalImageName: str
     T4x4: Any
-    SortedImageID: int = -1
+    SortedImageID: Any = -1
     P3x3: msgspec.Raw = _NULL
     Width: Any = None
     Height: Any = None
@@ -62,8 +63,7 @@ def decode_poses(data: Bytes) -> PoseTable:
     if not (records := _records(data)):
         raise FormatError("expected a JSON list with a record for each image")
     rows = [_row(record, position) for position, record in enumerate(records)]
-    all_stamps, all_matrices = (np.array(column) for column in zip(*rows, strict=True))
-    all_ids = np.array([record.SortedImageID for record in records])
+    all_stamps, all_ids, all_matrices = (np.array(column) for column in zip(*rows, strict=True))
     stamps, first, row_of = np.unique(all_stamps, return_index=True, return_inverse=True)
     matrices = all_matrices[first]
     if not np.array_equal(matrices[row_of], all_matrices, equal_nan=True):
@@ -71,7 +71,7 @@ def decode_poses(data: Bytes) -> PoseTable:
         raise FormatError(f"image {format_stamp(clash)} is listed twice, with different poses")
     rigid = _make_rigid(matrices)
     measured = _measured(stamps, all_ids[first], matrices[:, :3, 3])
-    return PoseTable(stamps, matrices, rigid, measured, _camera(records[0]))
+    return PoseTable(stamps, all_ids[first], matrices, rigid, measured, _camera(records[0]))
 
 
 def encode_poses(run: str, stamps: Int64, world_from_camera: Float64, camera: Camera) -> bytes:
@@ -97,17 +97,18 @@ def _records(data: Bytes) -> list[_Record]:
     for word in (b"NaN", b"-Infinity", b"Infinity"):  # Python writes these, though JSON has no such numbers
         text = text.replace(word, b"null")
     try:
-        return msgspec.json.decode(text, type=list[_Record], strict=False)
+        return msgspec.json.decode(text, type=list[_Record])
     except msgspec.ValidationError as error:
         raise FormatError(f"expected a JSON list with a record for each image: {error}") from None
     except (ValueError, RecursionError) as error:
         raise FormatError(f"not valid JSON, or cut short: {error}") from None
 
 
-def _row(record: _Record, position: int) -> tuple[int, Float64]:
+def _row(record: _Record, position: int) -> tuple[int, int, Float64]:
+    """The stamp, the image's number (-1 if it has none) and the matrix."""
     try:
         name = record.OriginalImageName.rpartition("/")[2].rpartition(".")[0]
-        return parse_stamp(name), np.array(record.T4x4, np.float64).reshape(4, 4)
+        return parse_stamp(name), int(record.SortedImageID), np.array(record.T4x4, np.float64).reshape(4, 4)
     except (TypeError, ValueError, OverflowError) as error:
         raise FormatError(f"record {position} needs an OriginalImageName and a 4 x 4 T4x4: {error}") from None
 

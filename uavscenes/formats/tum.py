@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Bytes, as_array
-from ..errors import FormatError, UsageError, naming
+from ..errors import FormatError, MissingDataError, UsageError, naming
 from ..files import StrPath, write_atomic
 from ..geometry.pose import ROTATION_TOLERANCE, checked_poses
 from ..geometry.trajectory import Trajectory
@@ -15,12 +15,16 @@ from .stamps import format_stamp, parse_stamp
 from .table import read_table
 
 _COLUMNS = ("timestamp", "tx", "ty", "tz", "qx", "qy", "qz", "qw")
+_W_FIRST = re.compile(rb"#[^\r\n]*\bq(_[a-z_]*|\.)?w\b[^\r\n]*\bq(_[a-z_]*|\.)?x\b", re.IGNORECASE)
 
 
 def read_tum(path: StrPath) -> Trajectory:
     """`stamps` in nanoseconds and N x 4 x 4 `matrices`, in time order."""
-    with naming(path):
-        return decode_tum(Path(path).read_bytes())
+    try:
+        with naming(path):
+            return decode_tum(Path(path).read_bytes())
+    except OSError as error:
+        raise MissingDataError(f"{path}: cannot be read: {error.strerror}") from error
 
 
 def write_tum(path: StrPath, stamps: ArrayLike, world_from_camera: ArrayLike) -> None:
@@ -33,7 +37,7 @@ def write_tum(path: StrPath, stamps: ArrayLike, world_from_camera: ArrayLike) ->
 def decode_tum(data: Bytes) -> Trajectory:
     from scipy.spatial.transform import Rotation
 
-    if re.match(rb"[^0-9]*#[^\n\r0-9]*\bqw\W+qx\b", data[:1000], re.IGNORECASE):
+    if _W_FIRST.search(data[:4096]):
         raise FormatError("the comment puts qw before qx, and TUM's order is qx qy qz qw. Reorder the columns.")
     table = read_table(data, _COLUMNS)
     if not table.lines:

@@ -16,6 +16,7 @@ _CELL = 1.5  # metres, unless the scan is too sparse or too wide for it
 _MOST_CELLS = 256
 _WIDEST_OBJECT = 60.0
 _LOWEST_WALL = 2.0
+_BUMPS = 8  # along each side
 _FAR = np.float32(1e9)  # stands for an empty cell
 
 
@@ -26,11 +27,13 @@ def heights_above_ground(points: Float32) -> Float32:
     grid = _Grid(points)
     z = points[:, 2] - grid.slope(points[:, 2])
     lowest = grid.lowest(z)
-    is_ground = _ground_cells(lowest, grid.cell)
+    is_ground = _with_hilltops(_ground_cells(lowest, grid.cell), lowest, -grid.lowest(-z), grid.cell)
     on_ground = is_ground.ravel()[grid.cells] & (z < lowest.ravel()[grid.cells] + 0.2 * grid.cell)
     if not on_ground.any():
         return np.full(len(points), np.nan, np.float32)
-    return z - grid.interpolate(_filled(grid.total(z * on_ground), grid.total(on_ground)))
+    sums, counts = grid.total(z * on_ground), grid.total(on_ground)
+    hills = _hills(sums / counts.clip(1), counts > 0)
+    return z - grid.interpolate(hills + _filled(sums - hills * counts, counts))
 
 
 class _Grid:
@@ -93,6 +96,28 @@ def _ground_cells(lowest: Float32, cell: float) -> Bool:
         ground &= surface - opened < min(0.3 + (0.15 + 0.1 * radius) * cell, max(_LOWEST_WALL, 0.5 * cell))
         surface = opened
     return ground
+
+
+def _with_hilltops(ground: Bool, lowest: Float32, highest: Float32, cell: float) -> Bool:
+    """Add the cells that can be walked to. A hill also sinks at once when the buildings on its flanks do."""
+    step = min(0.8 * cell, _LOWEST_WALL)
+    below = cv2.erode(lowest, np.ones((3, 3), np.uint8))
+    smooth = (lowest < _FAR) & (lowest - below < step) & (highest - lowest < step)
+    patches: Any
+    count, patches = cv2.connectedComponents(smooth.view(np.uint8))
+    sizes, on_ground = (np.bincount(patches.ravel(), weights, count) for weights in (None, ground.ravel()))
+    return ground | smooth & (4 * on_ground > sizes).take(patches)
+
+
+def _hills(levels: Array, known: Bool) -> Float32:
+    """Broad bumps fitted to the known cells. They carry a hill's curve under a building, where filling would sag."""
+    down, across = (
+        np.exp(-np.square(np.linspace(0, _BUMPS - 1, cells)[:, None] - np.arange(_BUMPS)) / 2) for cells in known.shape
+    )
+    pairs = [(bumps[:, :, None] * bumps[:, None]).reshape(len(bumps), -1) for bumps in (down, across)]
+    normal = (pairs[0].T @ known @ pairs[1]).reshape((_BUMPS,) * 4).swapaxes(1, 2).reshape(_BUMPS**2, -1)
+    sizes = np.linalg.solve(normal + np.eye(_BUMPS**2), (down.T @ (levels * known) @ across).ravel())
+    return (down @ sizes.reshape(_BUMPS, _BUMPS) @ across.T).astype(np.float32)
 
 
 def _filled(sums: Any, counts: Any) -> Float32:

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array, Float64, Int64, as_array
+from ..arrays import Array, Bool, Float64, Int64, as_array
 from ..errors import UsageError, one_of
 from .base import MeanOverImages, Metrics
 
@@ -27,7 +27,7 @@ class DepthScore(MeanOverImages):
         self.empty_images = 0
         """How many had no true depth, and are not in the mean."""
         self.clamped_pixels = 0
-        """At how many scored pixels a prediction of a millimetre or less was taken as a millimetre."""
+        """At how many scored pixels a prediction under a millimetre was taken as one."""
 
     def update(self, prediction: ArrayLike, truth: ArrayLike) -> None:
         """H x W metres with 0 for no truth, or a batch of them. The prediction shows the same view at any size."""
@@ -47,11 +47,11 @@ class DepthScore(MeanOverImages):
             return
         true = truth.astype(np.float64)
         # Inverse depth is linear across a plane. Values of unknown shift have no inverse.
-        guess = _resampled(prediction, rows, columns, shape, inverse=self.align != "least-squares")
+        guess, clamped = _resampled(prediction, rows, columns, shape, inverse=self.align != "least-squares")
         if self.align == "least-squares":
             centred = guess - guess.mean()
             guess = true.mean() + centred * ((centred * true).sum() / (np.square(centred).sum() or 1))
-        self.clamped_pixels += int(np.count_nonzero(guess <= NEAREST * 1.000001))
+        self.clamped_pixels += int(np.count_nonzero(clamped | (guess < NEAREST)))
         if self.align == "median":
             guess *= np.median(true) / np.median(guess)
         self.images.append(_errors(guess.clip(NEAREST, CAPS[self.protocol]), true))
@@ -73,12 +73,18 @@ def checked_depth(depth: Array, role: str = "prediction") -> Array:
     return depth
 
 
-def _resampled(image: Array, rows: Int64, columns: Int64, shape: tuple[int, ...], *, inverse: bool) -> Float64:
-    """What a bilinear resize of `image` to `shape` would have at these pixels."""
+def _resampled(
+    image: Array, rows: Int64, columns: Int64, shape: tuple[int, ...], *, inverse: bool
+) -> tuple[Float64, Bool]:
+    """What a bilinear resize of `image` to `shape` would have at these pixels, and where it used a clamped value."""
+    clamped = np.zeros(len(rows), bool)
 
     def at(y: Int64, x: Int64) -> Float64:
         values = image.ravel().take(y * image.shape[1] + x).astype(np.float64)
-        return 1 / np.maximum(values, NEAREST) if inverse else values
+        if not inverse:
+            return values
+        clamped[values < NEAREST] = True
+        return 1 / np.maximum(values, NEAREST)
 
     image = np.ascontiguousarray(image)
     if image.shape == shape:
@@ -87,7 +93,7 @@ def _resampled(image: Array, rows: Int64, columns: Int64, shape: tuple[int, ...]
         (top, bottom, down), (left, right, across) = map(_neighbours, (rows, columns), shape, image.shape)
         upper, lower = (at(y, left) * (1 - across) + at(y, right) * across for y in (top, bottom))
         values = upper * (1 - down) + lower * down
-    return 1 / values if inverse else values
+    return 1 / values if inverse else values, clamped
 
 
 def _neighbours(pixels: Int64, extent: int, source_extent: int) -> tuple[Int64, Int64, Float64]:

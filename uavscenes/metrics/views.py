@@ -46,7 +46,7 @@ def _as_saved(images: ArrayLike, role: str) -> UInt8:
     array = as_array(images)
     if array.ndim not in (3, 4) or 3 not in (array.shape[-1], array.shape[-3]) or not array.size:
         raise UsageError(f"the {role} has shape {array.shape}; expected RGB images")
-    if array.dtype.kind == "f" and array.min() > -1 and array.max() < 2:  # renderings overshoot
+    if array.dtype.kind == "f" and array.min() > -0.25 and array.max() < 4:  # renderings overshoot
         array = (array.astype(np.float32) * 255 + 0.5).clip(0, 255).astype(np.uint8)
     if array.dtype != np.uint8:
         raise UsageError(

@@ -37,6 +37,12 @@ class FileIndex:
         row = self._row(stamp)
         return None if row is None else self.sources[row[3]].folder.file(row[2])
 
+    def stamps_of(self, interval: int) -> Int64:
+        """Without those borrowed from other intervals."""
+        return self.stamps[
+            np.array([source.interval == interval for source in self.sources], bool)[self._rows["source"]]
+        ]
+
     def own_stamp(self, stamp: int) -> int | None:
         """The LiDAR stamp in the name of a frame's scan or point labels."""
         row = self._row(stamp)

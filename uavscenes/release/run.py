@@ -59,9 +59,9 @@ class RunData:
         """A frame is an image or a scan; in a run that has only labels, it is a label."""
         stamps = np.union1d(self.index(Modality.IMAGE).stamps, self.index(Modality.SCAN).stamps)
         if not len(stamps):
-            own = [source for source in self.sources.folders[Modality.MASK] if source.interval == self.interval]
-            masks = FileIndex(Modality.MASK, own)
-            stamps = np.union1d(masks.stamps, self.index(Modality.POINT_LABELS).stamps)
+            stamps = np.union1d(
+                self.index(Modality.MASK).stamps_of(self.interval), self.index(Modality.POINT_LABELS).stamps
+            )
         stamps.flags.writeable = False
         return stamps
 

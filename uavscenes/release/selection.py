@@ -7,16 +7,14 @@ import numpy as np
 from ..errors import MissingDataError, UsageError, listed, warn
 from ..files import StrPath
 from ..formats.classes import Classes
-from ..geometry.timeline import nearest
-from . import catalogue, layout
+from . import catalogue
 from .frame import Frame
 from .layout import FILE_FIELDS, RUN_FIELDS
+from .parts import CUTS, part_of
 from .sequence import Sequence
 from .tree import UAVScenes
 
 Root = StrPath | UAVScenes
-
-HOLD_OUT_STEP = 5
 
 
 class Selection:
@@ -43,17 +41,17 @@ class Selection:
         self.task, self.split, self.scheme, self._fields = task, split, scheme, tuple(fields)
         self.is_standard = sequences is None and split != "all"
         wanted = self._wanted_runs(sequences, site)
-        parts = {name: _part(data[name], task, split, measured_only) for name in wanted if name in data}
+        parts = {name: part_of(data[name], task, split, self._fields, measured_only) for name in wanted if name in data}
         complete = {
             name: part.having(*self._fields, *(field for field in if_present if data[name].having(field)))
-            for name, part in parts.items()
+            for name, (part, _) in parts.items()
         }
         self.sequences: list[Sequence] = [sequence for sequence in complete.values() if sequence]
         self.missing_runs = [name for name in wanted if not complete.get(name)]
         """The split's runs that are not on disk, or lack what is needed."""
-        gaps = {sequence.name: len(parts[sequence.name]) - len(sequence) for sequence in self.sequences}
+        gaps = {sequence.name: parts[sequence.name][1] - len(sequence) for sequence in self.sequences}
         self.missing_frames = sum(gaps.values())
-        self._report(wanted, gaps, "sequences=" if sequences is not None else f"the {split} split", if_present)
+        self._report(wanted, gaps, "the choice of runs" if sequences is not None else f"the {split} split", if_present)
         self.starts = np.cumsum([0, *map(len, self.sequences)])
 
     @property
@@ -85,7 +83,7 @@ class Selection:
             wanted = list(self.data)
         else:
             # A task that takes whole runs has no use for the split once the runs are named.
-            named = names is not None and self.split == "val" and self.task not in _PARTS
+            named = names is not None and self.split == "val" and self.task not in CUTS
             wanted = list(catalogue.split_runs(self.task, "test" if named else self.split, self.scheme))
         wanted = wanted if names is None else list(dict.fromkeys(names))
         if site is not None and site not in (sites := dict.fromkeys(map(catalogue.site_of, wanted))):
@@ -97,7 +95,8 @@ class Selection:
         if not self.sequences:
             raise MissingDataError(
                 f"{data.root}: no frames with {needs} for {selection} ({listed(wanted)}). "
-                f"Found {listed(map(self._describe, data))}. Choose runs with sequences=[...] or split='all'."
+                f"Found {listed(map(self._describe, data))}. "
+                "Choose runs with sequences=[...] or --sequence, or the split 'all'."
             )
         if unknown := [name for name in wanted if name not in data and name not in catalogue.RUNS]:
             raise UsageError(f"{data.root}: no run named {listed(unknown)}; found {listed(data)}")
@@ -118,30 +117,3 @@ class Selection:
             if not run.having(field)
         ]
         return f"{name} (no frames in {listed(places)})" if places else name
-
-
-def _part(run: Sequence, task: str, split: str, measured_only: bool) -> Sequence:
-    part = _PARTS[task](run, split) if task in _PARTS and split != "all" else run
-    return _without_interpolated(part) if measured_only else part
-
-
-def _without_interpolated(run: Sequence) -> Sequence:
-    """Frames with no pose at all stay, so that they count as missing."""
-    if not run.run.sources.files[layout.POSES]:
-        return run
-    return run.where(~np.isin(run.stamps, run.run.poses.interpolated_stamps))
-
-
-def _half(run: Sequence, split: str) -> Sequence:
-    return run[: len(run) // 2] if split == "train" else run[len(run) // 2 :]
-
-
-def _hold_out(run: Sequence, split: str) -> Sequence:
-    """Every fifth key frame is a test view. A frame between key frames goes with the nearest."""
-    if not len(keys := _without_interpolated(run).stamps):
-        return run
-    is_test = nearest(keys, run.stamps) % HOLD_OUT_STEP == 0
-    return run.where(is_test == (split == "test"))
-
-
-_PARTS = {"place": _half, "novel-view": _hold_out}

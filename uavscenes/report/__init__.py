@@ -10,6 +10,7 @@ import numpy as np
 import simplejpeg
 
 from ..arrays import UInt8
+from ..errors import UAVScenesError, warn
 from ..evaluation import display
 from ..evaluation.published import PUBLISHED
 from ..evaluation.result import FrameScore, Result
@@ -66,10 +67,12 @@ def _comparisons(result: Result) -> list[list[list[str]]]:
 
 def _example(result: Result, at: FrameScore) -> dict[str, Any]:
     metric = result.ranking.metric
-    return {
-        "caption": f"{at.run} {format_stamp(at.stamp)}: {display.label(metric)} {display.number(metric, at.value)}",
-        "panels": [(title, _jpeg(pixels)) for title, pixels in panels(result, at).items()],
-    }
+    caption = f"{at.run} {format_stamp(at.stamp)}: {display.label(metric)} {display.number(metric, at.value)}"
+    try:
+        return {"caption": caption, "panels": [(title, _jpeg(pixels)) for title, pixels in panels(result, at).items()]}
+    except UAVScenesError as error:  # a file that scoring did not need
+        warn(f"the report lacks a picture: {error}")
+        return {"caption": f"{caption}. No picture: {error}", "panels": []}
 
 
 def _jpeg(pixels: UInt8) -> str:

@@ -61,7 +61,7 @@ def _depth(result: Result, frame: Frame, file: File) -> Panels:
     square = result.settings["centre_square"]
     rows, columns, depths, (height, width) = true_depths(frame, square)
     small = round(_WIDTH * height / width), _WIDTH
-    prediction = cv2.resize(file.decode(decode_depth).astype(np.float32), small[::-1])
+    prediction = cv2.resize(file.decode(decode_depth).astype(np.float64).clip(-1e30, 1e30), small[::-1])
     near, far = depth_range(depths)
     low, high = (near, far) if result.settings["align"] == "none" else depth_range(prediction)
     pixels = rows * small[0] // height, columns * small[1] // width

@@ -49,7 +49,7 @@ def write_release(
         prepare_folder(folder)
     run_files = {
         "SYNTHETIC.txt": f"{NOTICE}\n".encode(),
-        layout.POSES: encode_poses(flight.name, flight.image_stamps, _released_poses(flight), flight.camera),
+        layout.POSES: encode_poses(flight.name, flight.image_stamps, released_poses(flight), flight.camera),
         layout.RTK: encode_rtk(flight.name, flight.track(flight.stamps_at(5))),
         layout.CALIBRATION: encode_calibration(flight.camera, flight.camera_from_lidar),
     }
@@ -90,7 +90,7 @@ def _frame_files(flight: Flight, frame: int, wanted: Collection[Modality]) -> di
     return {modality: content for modality, content in files.items() if modality in wanted}
 
 
-def _released_poses(flight: Flight) -> Float64:
+def released_poses(flight: Flight) -> Float64:
     keys = flight.image_stamps[::KEY_FRAME_STEP]
     keys = np.append(keys, keys[-1] + KEY_FRAME_STEP * PERIOD)
     first, second, weight, _ = bracket(keys, flight.image_stamps, reach=0)
