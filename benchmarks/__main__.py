@@ -8,20 +8,28 @@ from pathlib import Path
 
 import cv2
 import torch
+from threadpoolctl import threadpool_limits
 
-from . import bags, datasets, scale, tools
+from . import bags, datasets, scale, scoring, tools
 from .inputs import Inputs
 
 USUAL = {
-    "image-seg": datasets.image_seg,
+    "datasets": datasets.samples,
     "extract": tools.extract,
     "project": tools.project,
+    "accumulators": scoring.accumulators,
     "start-up": scale.start_up,
     "opening": scale.opening,
     "memory": scale.memory,
     "workers": scale.workers,
 }
-BENCHMARKS = USUAL | {"bags": bags.reading, "extract-others": bags.extracting, "extract-memory": bags.memory}
+BENCHMARKS = USUAL | {
+    "scoring": scoring.tasks,
+    "lpips": scoring.lpips,
+    "bags": bags.reading,
+    "extract-others": bags.extracting,
+    "extract-memory": bags.memory,
+}
 _LINE = "{:<58}{:>10}{:>10}{:>9}{:>11}  {}"
 
 
@@ -37,6 +45,7 @@ def main() -> None:
         parser.error(f"no benchmark named {', '.join(unknown)}")
     cv2.setNumThreads(1)
     torch.set_num_threads(1)
+    threadpool_limits(1)
     all_met = True
     with tempfile.TemporaryDirectory(dir=arguments.scratch) as folder:
         os.environ["UAVSCENES_CACHE"] = str(Path(folder, "cache").absolute())

@@ -1,4 +1,4 @@
-"""ImageSegDataset, a sample at a time."""
+"""Each dataset, a sample at a time."""
 
 import multiprocessing
 import statistics
@@ -6,26 +6,27 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from .epoch import seconds_a_sample
+from .epoch import CASES, seconds_a_sample
 from .inputs import Inputs
 from .measure import Row, one_core, ratio_row
 
-_FRAMES = 24
+FRAMES = 24
 
 
-def image_seg(inputs: Inputs) -> Iterator[Row]:
-    root, spawn = inputs.tree(_FRAMES), multiprocessing.get_context("spawn")
-    cases: list[tuple[str, Path, int | None, float | None]] = [
-        ("224", root, None, 3.0),
-        ("224, ours from zips", inputs.zips(_FRAMES), None, None),
-        ("768 crop", root, 768, 1.8),
-    ]
-    for name, our_root, crop, target in cases:
-        # A fresh process each, since what a process has allocated before changes its speed. They take turns.
-        with one_core(), ProcessPoolExecutor(1, spawn) as theirs, ProcessPoolExecutor(1, spawn) as ours:
-            sides = (theirs, root, False), (ours, our_root, True)
-            rounds = [
-                [pool.submit(seconds_a_sample, path, crop, own).result() for pool, path, own in sides] for _ in range(8)
-            ]
-        before, after = map(statistics.median, zip(*rounds[1:], strict=True))
-        yield ratio_row(f"ImageSegDataset, {name}, a sample", before, after, target)
+def samples(inputs: Inputs) -> Iterator[Row]:
+    root = inputs.tree(FRAMES)
+    for name, case in CASES.items():
+        yield ratio_row(f"{name}, a sample", *compared(name, (root, False), (root, True)), case.target)
+
+
+def compared(name: str, first: tuple[Path, bool], second: tuple[Path, bool]) -> tuple[float, float]:
+    """Seconds a sample for two sides, each a root and whether it is read by our dataset."""
+    spawn = multiprocessing.get_context("spawn")
+    # A fresh process each, since what a process has allocated before changes its speed. They take turns.
+    with one_core(), ProcessPoolExecutor(1, spawn) as one, ProcessPoolExecutor(1, spawn) as other:
+        sides = (one, *first), (other, *second)
+        rounds = [
+            [pool.submit(seconds_a_sample, root, name, ours).result() for pool, root, ours in sides] for _ in range(8)
+        ]
+    before, after = map(statistics.median, zip(*rounds[1:], strict=True))
+    return before, after

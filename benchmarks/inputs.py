@@ -3,6 +3,7 @@
 import json
 import os
 import zipfile
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -10,16 +11,18 @@ from pathlib import Path
 import numpy as np
 
 from uavscenes.arrays import Array
-from uavscenes.formats.point_text import encode_scan
+from uavscenes.formats.point_text import encode_rows, encode_scan
+from uavscenes.formats.poses import encode_poses
+from uavscenes.formats.rtk import encode_rtk
 from uavscenes.release import catalogue, layout
 from uavscenes.release.layout import Modality, RunLayout
 from uavscenes.simulation import Flight
 from uavscenes.simulation import bag as ros
 from uavscenes.simulation.flight import Picture
-from uavscenes.simulation.release import encode_png
+from uavscenes.simulation.release import encode_png, released_poses
 
 RUN = "AMtown02"
-_DISTINCT = 12
+DISTINCT = 12
 _JPEG_BYTES = 830_000
 # With these, a frame has MARS-LVIG's 160 messages.
 _FILLER_TOPICS, _FILLER_RATE = 16, 50
@@ -30,21 +33,33 @@ class Inputs:
 
     def __init__(self, folder: Path, image: Path | None = None) -> None:
         self.folder, self._image = folder, image
-        self.flight = Flight(frames=_DISTINCT, speed=450)
+        self.flight = Flight(frames=DISTINCT, speed=450)
+        calibration = catalogue.CALIBRATIONS["AMtown"]
+        typed_in = {
+            "K": calibration.lens.matrix.tolist(),
+            "D": calibration.lens.distortion,
+            "T": calibration.camera_from_lidar.matrix.tolist(),
+        }
+        self.parameters = folder / "parameters.json"
+        """What the baseline scripts would have typed in."""
+        self.parameters.write_text(json.dumps(typed_in))
 
     @cached_property
     def contents(self) -> dict[Modality, list[bytes]]:
         files: dict[Modality, list[bytes]] = {Modality.IMAGE: [], Modality.MASK: []}
-        for frame in range(_DISTINCT):
+        for frame in range(DISTINCT):
             picture = self.flight.picture(frame)
             files[Modality.IMAGE].append(self._image.read_bytes() if self._image else _jpeg_of_real_size(picture))
             files[Modality.MASK].append(encode_png(picture.mask))
-        scans = [bytes(encode_scan(self.flight.sweep(frame).points)) for frame in range(_DISTINCT)]
-        return files | {Modality.SCAN: scans}
+        sweeps = [self.flight.sweep(frame) for frame in range(DISTINCT)]
+        return files | {
+            Modality.SCAN: [bytes(encode_scan(sweep.points)) for sweep in sweeps],
+            Modality.POINT_LABELS: [bytes(encode_rows(sweep.ids)) for sweep in sweeps],
+        }
 
     @cached_property
     def slots(self) -> list[Array]:
-        return [self.flight.sweep(frame).slots for frame in range(_DISTINCT)]
+        return [self.flight.sweep(frame).slots for frame in range(DISTINCT)]
 
     def describe(self) -> str:
         sizes = {kind: np.mean([len(content) for content in files]) / 1000 for kind, files in self.contents.items()}
@@ -61,17 +76,23 @@ class Inputs:
                     original.write_bytes(self.contents[kind][number])
                 path.parent.mkdir(parents=True, exist_ok=True)
                 os.link(original, path)
+            for path, content in self._run_files(root, frames, runs):
+                path.write_bytes(content)
         return root
 
     def zips(self, frames: int, runs: tuple[str, ...] = (RUN,), *, hollow: bool = False) -> Path:
         """The release's three deflated zips. `hollow` members are empty, for timing the index alone."""
         root = self.folder / f"zips-{frames}-{len(runs)}"
+        if root.exists():
+            return root
         root.mkdir()
         archives: dict[str, zipfile.ZipFile] = {}
         for path, kind, number in self._files(Path(), frames, runs, every_kind=hollow):
             if kind.wrapper not in archives:
                 archives[kind.wrapper] = zipfile.ZipFile(root / f"{path.parts[0]}.zip", "w", zipfile.ZIP_DEFLATED)
             archives[kind.wrapper].writestr(str(path), b"" if hollow else self.contents[kind][number])
+        for path, content in () if hollow else self._run_files(Path(), frames, runs):
+            archives[Modality.IMAGE.wrapper].writestr(str(path), content)
         for archive in archives.values():
             archive.close()
         return root
@@ -84,8 +105,8 @@ class Inputs:
         flight, jpegs = replace(self.flight, frames=frames, speed=8), self.contents[Modality.IMAGE]
         image_stamps, scan_stamps = flight.image_stamps.tolist(), flight.scan_stamps.tolist()
         return [
-            (ros.image_record(stamp, jpegs[i % _DISTINCT]) for i, stamp in enumerate(image_stamps)),
-            (ros.scan_record(stamp, self.slots[i % _DISTINCT]) for i, stamp in enumerate(scan_stamps)),
+            (ros.image_record(stamp, jpegs[i % DISTINCT]) for i, stamp in enumerate(image_stamps)),
+            (ros.scan_record(stamp, self.slots[i % DISTINCT]) for i, stamp in enumerate(scan_stamps)),
             *ros.navigation_records(flight),
             (
                 ros.Record(stamp, f"/status_{topic}", "std_msgs/msg/UInt8", b"\0")
@@ -94,31 +115,32 @@ class Inputs:
             ),
         ]
 
-    @cached_property
-    def parameters(self) -> Path:
-        """What the baseline scripts would have typed in."""
-        calibration, path = catalogue.CALIBRATIONS["AMtown"], self.folder / "parameters.json"
-        values = {
-            "K": calibration.lens.matrix.tolist(),
-            "D": calibration.lens.distortion,
-            "T": calibration.camera_from_lidar.matrix.tolist(),
+    def _flights(self, frames: int, runs: tuple[str, ...]) -> dict[str, Flight]:
+        counts = map(len, np.array_split(np.arange(frames), len(runs)))
+        return {
+            run: replace(self.flight, frames=5 * count, speed=8, traversal=number)
+            for number, (run, count) in enumerate(zip(runs, counts, strict=True))
         }
-        path.write_text(json.dumps(values))
-        return path
+
+    def _run_files(self, root: Path, frames: int, runs: tuple[str, ...]) -> Iterator[tuple[Path, bytes]]:
+        """As in the release, the poses are those of all frames, with a pinhole camera."""
+        for run, flight in self._flights(frames, runs).items():
+            poses = encode_poses(run, flight.image_stamps, released_poses(flight), flight.camera.undistorted())
+            yield RunLayout(root, run, 5).run_file(layout.POSES), poses
+            yield RunLayout(root, run, 5).run_file(layout.RTK), encode_rtk(run, flight.track(flight.stamps_at(5)))
 
     def _files(
         self, root: Path, frames: int, runs: tuple[str, ...], *, every_kind: bool = False
     ) -> list[tuple[Path, Modality, int]]:
-        kinds = set(Modality) - {Modality.POINT_PLY} if every_kind else (Modality.IMAGE, Modality.MASK, Modality.SCAN)
+        kinds = set(Modality) - {Modality.POINT_PLY} if every_kind else self.contents
         files = []
-        for run, numbers in zip(runs, np.array_split(np.arange(frames), len(runs)), strict=True):
+        for run, flight in self._flights(frames, runs).items():
             for kind in kinds:
                 folder = RunLayout(root, run, 5).folder(kind)
-                for number in numbers.tolist():
-                    stamp = 1_658_132_926_098_563_936 + number * 500_000_007
-                    is_text = kind.extensions == ("txt",)
+                for number, stamp in enumerate(flight.image_stamps[::5].tolist()):
+                    is_text = "txt" in kind.extensions
                     stem = layout.scan_stem(stamp, stamp - 16_000_000) if is_text else layout.image_stem(stamp)
-                    files.append((folder / f"{stem}.{kind.extensions[0]}", kind, number % _DISTINCT))
+                    files.append((folder / f"{stem}.{kind.extensions[0]}", kind, number % DISTINCT))
         return files
 
 
