@@ -116,7 +116,10 @@ class Inputs:
         ]
 
     def _flights(self, frames: int, runs: tuple[str, ...]) -> dict[str, Flight]:
-        counts = map(len, np.array_split(np.arange(frames), len(runs)))
+        """The runs have their real lengths, if those add up to `frames`."""
+        counts = [catalogue.RUNS[run].key_frames for run in runs]
+        if sum(counts) != frames:
+            counts = list(map(len, np.array_split(np.arange(frames), len(runs))))
         return {
             run: replace(self.flight, frames=5 * count, speed=8, traversal=number)
             for number, (run, count) in enumerate(zip(runs, counts, strict=True))

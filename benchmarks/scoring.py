@@ -97,11 +97,11 @@ def tasks(inputs: Inputs) -> Iterator[Row]:
             else:
                 cv2.imwrite(str(path), predict(frame), [cv2.IMWRITE_PNG_COMPRESSION, 6])
         yield from _rows(task, f"{detail}, {len(paths)} frames", root, out)
-    root, out = inputs.tree(7558, SPLITS["paper"]["place"]["test"]), inputs.folder / "descriptors"
+    root, out = inputs.tree(7561, SPLITS["paper"]["place"]["test"]), inputs.folder / "descriptors"
     for sequence in UAVScenes(root).values():
         (out / sequence.name).mkdir(parents=True)
         np.save(out / sequence.name / "descriptors.npy", _descriptors(sequence.rtk[len(sequence) // 2 :, 3:], 512))
-    yield from _rows("place", ", 3780 frames", root, out)
+    yield from _rows("place", ", 3782 frames", root, out)
     root, out = inputs.tree(3285, SPLITS["paper"]["pose"]["test"]), inputs.folder / "poses"
     for sequence in UAVScenes(root).values():
         write_tum(out / sequence.name / "poses.tum", sequence.stamps, np.roll(sequence.poses, 1, axis=0))

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from .datasets.depth import DepthDataset
     from .datasets.image_seg import ImageSegDataset
     from .datasets.lidar_seg import LidarSegDataset
+    from .datasets.loader import DeviceLoader
     from .datasets.multi_modal import MultiModalDataset
     from .datasets.novel_view import NovelViewDataset
     from .datasets.place import PlaceRecognitionDataset
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from .geometry.projection import project_labels, sparse_depth
     from .geometry.scan import Scan
     from .jobs.extract.job import extract_bag
+    from .jobs.pack import pack_tree
     from .jobs.project import project_tree
     from .release.frame import Frame
     from .release.sequence import Sequence
@@ -33,6 +35,7 @@ __all__ = [
     "Bag",
     "Camera",
     "DepthDataset",
+    "DeviceLoader",
     "FormatError",
     "Frame",
     "ImageSegDataset",
@@ -53,6 +56,7 @@ __all__ = [
     "collate",
     "evaluate",
     "extract_bag",
+    "pack_tree",
     "project_labels",
     "project_tree",
     "read_calibration",
@@ -66,6 +70,7 @@ _MODULES = {
     "Bag": "bags.bag",
     "Camera": "geometry.camera",
     "DepthDataset": "datasets.depth",
+    "DeviceLoader": "datasets.loader",
     "FormatError": "errors",
     "Frame": "release.frame",
     "ImageSegDataset": "datasets.image_seg",
@@ -86,6 +91,7 @@ _MODULES = {
     "collate": "datasets.collate",
     "evaluate": "evaluation",
     "extract_bag": "jobs.extract.job",
+    "pack_tree": "jobs.pack",
     "project_labels": "geometry.projection",
     "project_tree": "jobs.project",
     "read_calibration": "formats.calibration",

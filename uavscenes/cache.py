@@ -1,17 +1,45 @@
 """The cache folder. Whatever is in it can be deleted at any time."""
 
+import hashlib
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import platformdirs
+
+from .arrays import Array
+from .files import StrPath, atomic_path
 
 
 def cache_folder() -> Path:
     return Path(os.environ.get("UAVSCENES_CACHE") or platformdirs.user_cache_dir("uavscenes")).expanduser()
+
+
+def digest(name: StrPath) -> str:
+    """A file name for any text."""
+    return hashlib.sha256(os.fsencode(name)).hexdigest()[:32]
+
+
+def remembered(
+    kind: str, source: StrPath, identity: list[int], make: Callable[[], dict[str, Array]]
+) -> dict[str, Array]:
+    """The arrays that `make` gave for `source`, for as long as its `identity` stays the same."""
+    path = cache_folder() / kind / f"{digest(source)}.npz"
+    # Whatever is wrong with a cache file, it is only a miss. Its zip format has checksums.
+    with suppress(Exception), path.open("rb") as stream, np.load(stream) as stored:
+        arrays = dict(stored)
+        if arrays.pop("identity").tolist() == [*identity, len(arrays)]:
+            return arrays
+    arrays = make()
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_path(path) as partial, partial.open("wb") as output:
+            np.savez(output, identity=[*identity, len(arrays)], **arrays)  # type: ignore[arg-type]
+    return arrays
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from .demo import demo
 from .evaluate import evaluate
 from .extract import extract
 from .info import info
+from .pack import pack
 from .project import project
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -21,6 +22,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "eval": evaluate,
     "extract": extract,
     "info": info,
+    "pack": pack,
     "project": project,
 }
 

@@ -1,7 +1,11 @@
 """What all the datasets share."""
 
+import copy
+from collections.abc import Sequence
 from functools import cached_property
+from typing import Any, Self
 
+import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch.utils.data import Dataset
@@ -13,10 +17,10 @@ from ..release.frame import Frame
 from ..release.selection import Selection
 from ..release.vertical import Vertical
 from .collate import collate
-from .fields import Arrays, FieldReader
-from .framing import Framing
+from .fields import Arrays, FieldReader, needs
+from .placement import Framing
 from .point_steps import PointSteps
-from .tensors import Sample, Transform, normalized, transformed
+from .tensors import Sample, Transform, normalized, transformed, widened
 
 # On import, so that spawned workers do it too.
 png.load_kernel()
@@ -27,6 +31,7 @@ class FrameDataset(Dataset[Sample]):
     """A sample of `fields` for each of the selection's frames, with its `sequence` and `stamp`."""
 
     collate = staticmethod(collate)
+    _unfinished = _undecoded = False
 
     def __init__(
         self,
@@ -46,6 +51,10 @@ class FrameDataset(Dataset[Sample]):
         self._framing, self._point_steps = framing or Framing(), point_steps or PointSteps()
         turns_points = self._point_steps.needs_vertical and any(field.startswith("point") for field in fields)
         self._vertical = Vertical(self.sequences, up) if turns_points or "height" in fields else None
+        self._needs = needs(fields)
+        # Now, so that forked workers share the indexes.
+        shelves = [run.run.pack.shelves(self._needs, self._framing.size) for run in self.sequences]
+        self._is_packed = any(shelves)
         if {"mask", "point_labels"} & set(fields):
             selection.classes()
 
@@ -62,11 +71,27 @@ class FrameDataset(Dataset[Sample]):
 
     def __getitem__(self, index: int) -> Sample:
         frame = self.frame(index)
-        arrays = self._arrays(index, FieldReader(frame, self._framing, self._point_steps, self._vertical))
-        sample: Sample = {key: torch.from_numpy(array) for key, array in arrays.items()}
-        sample |= self._names(frame)
+        reader = FieldReader(frame, self._framing, self._point_steps, self._vertical, self._undecoded)
+        sample = {key: _tensor(value) for key, value in self._arrays(index, reader).items()} | self._names(frame)
         if self.transform:
-            sample = transformed(sample, self.transform)
+            sample = transformed(widened(sample), self.transform)
+        return sample if self._unfinished else self.finished(sample)
+
+    def __getitems__(self, indices: Sequence[int]) -> list[Sample]:
+        """A batch's samples. Where the pack is not in memory, the disk is asked for all of them at once."""
+        if self._is_packed:
+            for frame in map(self.frame, indices):
+                frame.read_ahead(self._needs, self._framing.size)
+        return [self[index] for index in indices]
+
+    def unfinished(self, undecoded: bool = False) -> Self:
+        """A copy whose samples, alone or in batches, still need `finished`. They are a quarter of the size."""
+        other = copy.copy(self)
+        other._unfinished, other._undecoded = True, undecoded
+        return other
+
+    def finished(self, sample: Sample) -> Sample:
+        sample = sample if self.transform else widened(sample)
         if self.normalize and "image" in sample:
             sample["image"] = self._normalized(sample["image"])
         return sample
@@ -79,3 +104,7 @@ class FrameDataset(Dataset[Sample]):
 
     def _normalized(self, image: torch.Tensor) -> torch.Tensor:
         return normalized(image)
+
+
+def _tensor(value: Any) -> Any:
+    return torch.from_numpy(value) if isinstance(value, np.ndarray) else value

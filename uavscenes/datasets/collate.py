@@ -6,6 +6,7 @@ import torch
 from torch.utils.data import default_collate
 
 from ..errors import UsageError
+from .device_decoding import Undecoded
 from .tensors import Sample
 
 _PER_POINT = {"points", "labels", "colors", "seen", "voxels", "inverse", "all_labels", "all_point_labels"}
@@ -20,8 +21,10 @@ def collate(samples: Sequence[Sample]) -> Sample:
     batch: Sample = {}
     for key, first in samples[0].items():
         values = [sample[key] for sample in samples]
-        if torch.is_tensor(first) and (key in _PER_POINT or key.startswith("point_")):
-            batch[key] = torch.cat(values)
+        if isinstance(first, Undecoded):
+            batch[key] = Undecoded.joined(values, _joined([value.data for value in values]))
+        elif torch.is_tensor(first) and (key in _PER_POINT or key.startswith("point_")):
+            batch[key] = _joined(values)
         elif torch.is_tensor(first) and len(shapes := {tuple(value.shape) for value in values}) > 1:
             raise UsageError(f"{key} has the shapes {sorted(shapes)} in one batch; give the dataset a size or a crop")
         else:
@@ -34,3 +37,7 @@ def collate(samples: Sequence[Sample]) -> Sample:
             batch["inverse"] += (batch["offset"] - counts).repeat_interleave(full_counts)
             batch["inverse_offset"] = full_counts.cumsum(0)
     return batch
+
+
+def _joined(tensors: list[torch.Tensor]) -> torch.Tensor:
+    return torch.cat(tensors)

@@ -6,7 +6,7 @@ from ..geometry.view import Size
 from ..release.selection import Root, Selection
 from .base import FrameDataset
 from .fields import needs
-from .framing import Framing
+from .placement import Framing
 from .tensors import Transform
 
 

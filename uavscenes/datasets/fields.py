@@ -1,19 +1,22 @@
 """A frame's fields as the arrays of one sample. Each file is read once, however many fields need it."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Float32, Float64
+from ..arrays import Float32, Float64
 from ..geometry.ground import heights_above_ground
 from ..geometry.upright import turned
 from ..release.frame import Frame
 from ..release.vertical import Vertical
-from .framing import Cut, Framing
+from .cut import Cut
+from .device_decoding import Undecoded
+from .placement import Framing
 from .point_steps import PointSteps
 from .tensors import channels_first
 
-Arrays = dict[str, Array]
+Arrays = dict[str, Any]
 
 # What each field needs of a frame.
 NEEDS = {
@@ -39,7 +42,10 @@ def needs(fields: tuple[str, ...]) -> list[str]:
 class FieldReader:
     """Each field is read by the method of its name."""
 
-    def __init__(self, frame: Frame, framing: Framing, steps: PointSteps, vertical: Vertical | None) -> None:
+    def __init__(
+        self, frame: Frame, framing: Framing, steps: PointSteps, vertical: Vertical | None, undecoded: bool
+    ) -> None:
+        self.undecoded = undecoded
         self.frame, self._framing, self._steps, self._vertical = frame, framing, steps, vertical
 
     def read(self, fields: tuple[str, ...]) -> Arrays:
@@ -65,10 +71,12 @@ class FieldReader:
         return self._vertical.upright_from_lidar(self.frame)
 
     def _image(self) -> Arrays:
+        if self.undecoded:
+            return {"image": Undecoded.of(self.frame, self.cut.placement)}
         return {"image": channels_first(self.cut.image())}
 
     def _mask(self) -> Arrays:
-        return {"mask": self.cut.mask().astype(np.int64)}
+        return {"mask": self.cut.mask()}
 
     def _depth(self) -> Arrays:
         return {"depth": self.cut.depth(self._scan)}
@@ -79,19 +87,19 @@ class FieldReader:
         return {"height": np.fmax(raster, 0), "height_valid": ~np.isnan(raster)}
 
     def _camera(self) -> Arrays:
-        camera = self.cut.camera(self.frame.camera)
+        camera = self.cut.placement.camera(self.frame.camera)
         return {
             "intrinsics": camera.matrix,
             "distortion": np.array(camera.distortion),
-            "camera_from_lidar": self.cut.mirror @ self.frame.camera_from_lidar.matrix,
+            "camera_from_lidar": self.cut.placement.mirror @ self.frame.camera_from_lidar.matrix,
         }
 
     def _map_camera(self) -> Arrays:
-        camera = self.cut.camera(self.frame.map_camera)
+        camera = self.cut.placement.camera(self.frame.map_camera)
         return {"map_intrinsics": camera.matrix, "map_distortion": np.array(camera.distortion)}
 
     def _pose(self) -> Arrays:
-        mirror = self.cut.mirror if self._framing.flip else np.eye(4)
+        mirror = self.cut.placement.mirror if self._framing.flip else np.eye(4)
         return {
             "world_from_camera": self.frame.world_from_camera.matrix @ mirror.T,
             "world_from_lidar": self.frame.world_from_lidar.matrix,
@@ -104,12 +112,12 @@ class FieldReader:
         return {"points": self._scan}
 
     def _point_labels(self) -> Arrays:
-        return {"point_labels": self.frame.point_labels(self._scan).astype(np.int64)}
+        return {"point_labels": self.frame.point_labels(self._scan)}
 
     def _point_colors(self) -> Arrays:
         colors, seen = self.frame.point_colors(self._scan)
         return {"point_colors": colors / np.float32(255), "point_seen": seen}
 
     def _point_pixels(self) -> Arrays:
-        in_camera = (self.frame.camera_from_lidar @ self._scan) @ self.cut.mirror[:3, :3].T
-        return {"point_pixels": self.cut.camera(self.frame.camera).project(in_camera).astype(np.float32)}
+        in_camera = (self.frame.camera_from_lidar @ self._scan) @ self.cut.placement.mirror[:3, :3].T
+        return {"point_pixels": self.cut.placement.camera(self.frame.camera).project(in_camera).astype(np.float32)}

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from ..geometry.view import Size
 from ..release.selection import Root, Selection
 from .base import FrameDataset
-from .framing import Framing
+from .placement import Framing
 from .tensors import Transform
 
 

@@ -9,7 +9,7 @@ from ..geometry.view import Size
 from ..release.selection import Root, Selection
 from .base import FrameDataset
 from .fields import NEEDS, needs
-from .framing import Framing
+from .placement import Framing
 from .point_steps import PointSteps
 from .tensors import Transform
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-import numpy as np
 import torch
 
 from ..errors import UsageError, listed
@@ -12,7 +11,8 @@ from ..release.pinhole import pinhole_view
 from ..release.selection import Root, Selection
 from .base import FrameDataset
 from .fields import Arrays, FieldReader
-from .tensors import Transform, channels_first
+from .placement import Framing
+from .tensors import Transform, channels_first, unit_range
 
 
 class NovelViewDataset(FrameDataset):
@@ -38,7 +38,7 @@ class NovelViewDataset(FrameDataset):
         selection = Selection(
             root, "novel-view", split, ("image", "pose"), sequences=sequences, measured_only=measured_only
         )
-        super().__init__(selection, ("image",), normalize=normalize, transform=transform)
+        super().__init__(selection, ("image",), Framing(size), normalize=normalize, transform=transform)
 
     def point_cloud(self, sequence: str | None = None, *, voxel_size: float = 0.5, workers: int | None = None) -> Cloud:
         """`points` in the world and uint8 `colors` to start from: a run's scans, coloured by their images.
@@ -59,13 +59,18 @@ class NovelViewDataset(FrameDataset):
         return coloured_cloud(frames.sequences[0], voxel_size, workers=workers)
 
     def _arrays(self, index: int, reader: FieldReader) -> Arrays:
-        image, lens = pinhole_view(reader.frame, self.size)
-        return {
-            "image": channels_first(image),
+        lens = reader.cut.placement.camera(reader.frame.map_camera)
+        distorted = any(lens.distortion)
+        if distorted and reader.undecoded:
+            raise UsageError(f"{reader.frame.sequence} needs undistorting; load it without device_decode")
+        image = (
+            {"image": channels_first(pinhole_view(reader.frame, self.size))} if distorted else reader.read(self.fields)
+        )
+        return image | {
             "valid": lens.undistorted_valid(),
             "intrinsics": lens.matrix,
             "world_from_camera": reader.frame.world_from_camera.matrix,
         }
 
     def _normalized(self, image: torch.Tensor) -> torch.Tensor:
-        return torch.from_numpy(image.numpy() / np.float32(255)) if image.dtype == torch.uint8 else image
+        return unit_range(image) if image.dtype == torch.uint8 else image

@@ -18,7 +18,7 @@ from ..release.selection import Root, Selection
 from .base import FrameDataset
 from .collate import collate
 from .fields import Arrays, FieldReader
-from .framing import Framing
+from .placement import Framing
 from .point_steps import PointSteps
 from .tensors import Sample, Transform
 

@@ -14,7 +14,7 @@ from ..release.frame import Frame
 from ..release.selection import Root, Selection
 from .base import FrameDataset
 from .fields import Arrays, FieldReader
-from .framing import Framing
+from .placement import Framing
 from .tensors import Sample, Transform
 
 

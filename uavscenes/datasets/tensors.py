@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import torch
 
-from ..arrays import Float32, UInt8
+from ..arrays import Array, Float32, UInt8
 from ..errors import UsageError
 from ..jit import kernel
 
@@ -17,9 +17,10 @@ Transform = Callable[[Sample], Sample]
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
+_CLASSES = {"mask", "labels", "point_labels", "all_labels", "all_point_labels"}
 _RASTERS = ("image", "mask", "depth", "height", "height_valid", "valid")
-_SCALE = (1 / np.array(IMAGENET_STD, np.float32)).reshape(3, 1, 1)
-_SHIFT = -np.array(IMAGENET_MEAN, np.float32).reshape(3, 1, 1) * _SCALE
+_SCALE = 1 / np.array(IMAGENET_STD, np.float32)
+_SHIFT = -np.array(IMAGENET_MEAN, np.float32) * _SCALE
 
 
 def channels_first(image: UInt8) -> UInt8:
@@ -33,21 +34,42 @@ def normalized(image: torch.Tensor) -> torch.Tensor:
     if image.shape[-3:-2] != (3,):
         raise UsageError(f"the transform returned an image of shape {tuple(image.shape)}; pass normalize=False")
     if image.dtype == torch.uint8:
-        # Not torch, which would wake its thread pool for each small step.
-        values = np.empty(image.shape, np.float32)
-        planes = np.ascontiguousarray(image.numpy()).reshape(-1, image.shape[-2] * image.shape[-1])
-        _scale_planes(planes, _SCALE.ravel() / np.float32(255), _SHIFT.ravel(), values.reshape(planes.shape))
-        return torch.from_numpy(values)
+        return _scaled(image, _SCALE / np.float32(255), _SHIFT)
     if image.is_floating_point() and image.min() > -0.25 and image.max() < 1.25:  # resizing overshoots a little
-        return torch.from_numpy(image.float().numpy() * _SCALE + _SHIFT)
+        return _scaled(image.float(), _SCALE, _SHIFT)
     raise UsageError(
         f"the transform returned a {image.dtype} image with values from {image.min():.3g} to "
         f"{image.max():.3g}; expected uint8, or floats in 0 to 1. If it normalises, pass normalize=False."
     )
 
 
+def unit_range(image: torch.Tensor) -> torch.Tensor:
+    """float32 from 0 to 1, from uint8."""
+    return _scaled(image, np.full(3, 1 / 255, np.float32), np.zeros(3, np.float32))
+
+
+def widened(sample: Sample) -> Sample:
+    """With classes as int64, which torch's losses need."""
+    for key in _CLASSES.intersection(sample):
+        classes = sample[key]
+        sample[key] = torch.from_numpy(classes.numpy().astype(np.int64)) if classes.is_cpu else classes.long()
+    return sample
+
+
+def _scaled(image: torch.Tensor, scales: Array, shifts: Array) -> torch.Tensor:
+    """`image * scales + shifts` by channel, with the same bits on every device."""
+    if not image.is_cpu:
+        scale, shift = (torch.tensor(values, device=image.device).view(3, 1, 1) for values in (scales, shifts))
+        return (image * scale).add_(shift)
+    # Not torch, which would wake its thread pool for each small step.
+    values = np.empty(image.shape, np.float32)
+    planes = np.ascontiguousarray(image.numpy()).reshape(-1, image.shape[-2] * image.shape[-1])
+    _scale_planes(planes, scales, shifts, values.reshape(planes.shape))
+    return torch.from_numpy(values)
+
+
 @kernel
-def _scale_planes(planes: UInt8, scales: Float32, shifts: Float32, out: Float32) -> None:
+def _scale_planes(planes: Array, scales: Float32, shifts: Float32, out: Float32) -> None:
     for plane in range(len(planes)):
         scale, shift = scales[plane % 3], shifts[plane % 3]
         for i in range(planes.shape[1]):

@@ -41,7 +41,7 @@ def score(submission: Submission, lpips: str = "3dgs", size: Size = None, interp
 
     def score_frame(pair: tuple[Frame, File]) -> ViewScore:
         (frame, file), one = pair, new()
-        rendered, truth = file.decode(image.decode_rgb), pinhole_view(frame, size)[0]
+        rendered, truth = file.decode(image.decode_rgb), pinhole_view(frame, size)
         with naming(file.path):
             one.update(rendered, truth)
         return one

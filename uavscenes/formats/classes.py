@@ -39,7 +39,7 @@ class Classes:
             import cv2
 
             return cv2.LUT(raw, self._class_of[:256]).astype(np.uint8, copy=False)
-        return self._class_of[raw]
+        return self._class_of.take(raw)
 
     def check(self, raw: Array) -> None:
         """Refuse raw ids that the table does not know."""

@@ -13,6 +13,7 @@ from . import png
 from .limits import check_image_size
 
 _JPEG_START, _JPEG_SCAN, _JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
+_APP1, _COMMENT = 0xE1, 0xFE
 
 
 def is_jpeg(data: Bytes) -> bool:
@@ -41,6 +42,16 @@ def check_complete(data: Bytes) -> None:
         content = bytes(data)
         if content.rfind(_JPEG_END) < content.rfind(_JPEG_SCAN):
             raise FormatError("the JPEG is cut short: it has no end marker")
+
+
+def without_exif(jpeg: Bytes) -> bytearray:
+    """A copy whose EXIF segments have become comments."""
+    data, at = bytearray(jpeg), len(_JPEG_START)
+    while at + 4 <= len(data) and data[at] == 0xFF and data[at : at + 2] != _JPEG_SCAN:
+        if data[at + 1] == _APP1:
+            data[at + 1] = _COMMENT
+        at += 1 if data[at + 1] == 0xFF else 2 + int.from_bytes(data[at + 2 : at + 4])
+    return data
 
 
 def decode_rgb(data: Bytes, reduction: int = 1) -> UInt8:

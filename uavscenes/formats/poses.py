@@ -12,7 +12,7 @@ import numpy as np
 from ..arrays import Bool, Bytes, Float64, Int64
 from ..errors import FormatError
 from ..geometry.camera import Camera
-from ..geometry.pose import nearest_rotation, rotation_error
+from ..geometry.pose import rotation_error
 from ..geometry.trajectory import Trajectory
 from .stamps import format_stamp, parse_stamp
 
@@ -47,7 +47,7 @@ class _Record(msgspec.Struct, gc=False):
     """Only these keys are decoded, and `P3x3` only for the first record."""
 
     OriginalImageName: str
-    T4x4: Any
+    T4x4: msgspec.Raw
     SortedImageID: Any = -1
     P3x3: msgspec.Raw = _NULL
     Width: Any = None
@@ -63,7 +63,8 @@ def decode_poses(data: Bytes) -> PoseTable:
     if not (records := _records(data)):
         raise FormatError("expected a JSON list with a record for each image")
     rows = [_row(record, position) for position, record in enumerate(records)]
-    all_stamps, all_ids, all_matrices = (np.array(column) for column in zip(*rows, strict=True))
+    all_stamps, all_ids = np.array(rows, np.int64).T
+    all_matrices = _matrices([record.T4x4 for record in records])
     stamps, first, row_of = np.unique(all_stamps, return_index=True, return_inverse=True)
     matrices = all_matrices[first]
     if not np.array_equal(matrices[row_of], all_matrices, equal_nan=True):
@@ -104,13 +105,25 @@ def _records(data: Bytes) -> list[_Record]:
         raise FormatError(f"not valid JSON, or cut short: {error}") from None
 
 
-def _row(record: _Record, position: int) -> tuple[int, int, Float64]:
-    """The stamp, the image's number (-1 if it has none) and the matrix."""
+def _row(record: _Record, position: int) -> tuple[int, int]:
+    """The stamp, and the image's number or -1."""
     try:
         name = record.OriginalImageName.rpartition("/")[2].rpartition(".")[0]
-        return parse_stamp(name), int(record.SortedImageID), np.array(record.T4x4, np.float64).reshape(4, 4)
+        return parse_stamp(name), min(max(int(record.SortedImageID), -1), 2**62)
     except (TypeError, ValueError, OverflowError) as error:
-        raise FormatError(f"record {position} needs an OriginalImageName and a 4 x 4 T4x4: {error}") from None
+        raise FormatError(f"record {position} needs an OriginalImageName and a SortedImageID: {error}") from None
+
+
+def _matrices(texts: list[msgspec.Raw]) -> Float64:
+    """All the numbers as one list, which takes a third of the time of five lists a record."""
+    for position, text in enumerate(map(bytes, texts)):
+        if text.count(b",") != 15:
+            raise FormatError(f"record {position} needs a 4 x 4 T4x4; found {text[:80].decode(errors='replace')!r}")
+    try:
+        numbers = msgspec.json.decode(b"[%b]" % b",".join(texts).translate(None, b"[]"))
+        return np.array(numbers, np.float64).reshape(len(texts), 4, 4)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise FormatError(f"each record needs a 4 x 4 T4x4 of numbers: {error}") from None
 
 
 def _camera(record: _Record) -> Camera | None:
@@ -133,10 +146,9 @@ def _make_rigid(matrices: Float64) -> Bool:
     with np.errstate(over="ignore", invalid="ignore"):
         rigid &= np.linalg.det(rotations) > 0
         shrunk = np.flatnonzero(rigid & ~(rotation_error(rotations) <= 1e-5))
-    scales = np.linalg.svd(rotations[shrunk], compute_uv=False)
+    left, scales, right = np.linalg.svd(rotations[shrunk])
     rigid[shrunk] = (np.abs(scales[:, 0] - 1) < 0.01) & (scales[:, 2] > 0.5) & (scales[:, 1] - scales[:, 2] < 0.01)
-    shrunk = shrunk[rigid[shrunk]]
-    matrices[shrunk, :3, :3] = nearest_rotation(rotations[shrunk])
+    matrices[shrunk, :3, :3] = left @ right
     return rigid
 
 

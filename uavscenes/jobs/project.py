@@ -10,12 +10,12 @@ from ..arrays import Array, Bytes, Float32
 from ..errors import MissingDataError, UAVScenesError, UsageError, listed, naming
 from ..files import StrPath
 from ..formats.ply import encode_labelled_cloud
-from ..formats.point_text import encode_rows
+from ..formats.point_text import decode_ids, encode_rows
 from ..geometry.projection import project_labels
 from ..geometry.view import check_same_shape
 from ..release import layout
 from ..release.discovery import RunSources, discover
-from ..release.frame import Frame, read_point_ids
+from ..release.frame import Frame, count_error
 from ..release.layout import Modality, RunLayout
 from ..release.sequence import Sequence
 from ..release.tree import UAVScenes
@@ -157,7 +157,9 @@ class _Labeller:
         """Colours follow the labels that are there, which may have been corrected by hand."""
         file = self._labels.existing.file(frame.stamp)
         assert file is not None
-        return read_point_ids(file, frame.file(Modality.SCAN), count)
+        if len(ids := file.decode(decode_ids)) != count:
+            raise count_error(file, len(ids), frame.file(Modality.SCAN), count)
+        return ids
 
     def _encode(self, kind: Modality, points: Float32, ids: Array) -> Bytes:
         if kind is Modality.POINT_LABELS:

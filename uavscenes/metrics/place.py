@@ -49,7 +49,7 @@ class PlaceScore(Score):
         queries, places = _checked(descriptors, positions)
         if (found := (queries.shape[1], places.shape[1])) != (expected := (self._database.shape[1], self._tree.m)):
             raise UsageError(f"descriptors and positions have {found} columns, and the database's {expected}")
-        step = max(256, _VALUES_AT_ONCE // max(self._database.shape))
+        step = max(256, _VALUES_AT_ONCE // max(len(self._database), queries.shape[1] // 8))
         parts = [self._search(queries[at : at + step], places[at : at + step]) for at in range(0, len(queries), step)]
         self.ranks = np.concatenate([self.ranks, *(ranks for ranks, _ in parts)])
         self.matches = np.concatenate([self.matches, *(matches for _, matches in parts)])

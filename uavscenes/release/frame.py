@@ -1,6 +1,6 @@
 """One instant of a run."""
 
-from collections.abc import Sized
+from collections.abc import Iterable, Sized
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -55,9 +55,16 @@ class Frame:
             )
         return file
 
+    def read_ahead(self, fields: Iterable[str], size: Size) -> None:
+        """Start fetching these fields from the pack, without waiting."""
+        for shelf in self._run.pack.shelves(fields, size):
+            shelf.read_ahead(self.stamp)
+
     def image(self, size: Size = None) -> UInt8:
         """H x W x 3 RGB. A number for `size` gives the centre square, and `(h, w)` the whole image, resized."""
         size = checked_size(size)
+        if (packed := self._run.pack.get(self, "image", size)) is not None:
+            return packed
 
         def decode(data: Bytes) -> UInt8:
             return image.decode_view(data, View.of(*image.image_size(data), size))
@@ -66,9 +73,11 @@ class Frame:
 
     def mask(self, size: Size = None, region: Region = WHOLE) -> UInt8:
         """H x W classes, 255 for ignore, aligned with `image(size)[region]`."""
-        file = self.file(Modality.MASK)
+        file, size = self.file(Modality.MASK), checked_size(size)
+        if (packed := self._run.pack.get(self, "mask", size)) is not None:
+            return np.ascontiguousarray(packed[region])
         raw, classes = self.raw_mask(), self._run.classes
-        view = View.of(*self.image_size, checked_size(size))
+        view = View.of(*self.image_size, size)
         with naming(file.path):
             if (sampled := view.sample(raw, region)).shape != raw.shape:
                 classes.check(raw)
@@ -83,6 +92,8 @@ class Frame:
 
         With `deskew`, the motion during the sweep is undone, and the frame is the LiDAR's at the image's stamp.
         """
+        if not deskew and (packed := self._run.pack.get(self, "points")) is not None:
+            return packed
         scan = self.scan()
         if not deskew or not len(scan.points):
             return scan.points
@@ -104,19 +115,26 @@ class Frame:
 
     def point_labels(self, points: Sized | None = None) -> UInt8:
         """N classes, in the order of `points()`. Pass those if you have them, to spare counting them again."""
+        if (packed := self._run.pack.get(self, "point_labels")) is not None:
+            return self._for_the_scan(packed, points)
         raw, classes = self.raw_point_labels(points), self._run.classes
         with naming(self.file(Modality.POINT_LABELS).path):
             return classes.from_raw(raw)
 
     def raw_point_labels(self, points: Sized | None = None) -> Array:
         """N raw ids, as in the file."""
-        file = self.file(Modality.POINT_LABELS)
-        if not self.has("points"):
-            return file.decode(point_text.decode_ids)
-        scan = self.file(Modality.SCAN)
-        if self._run.index(Modality.POINT_LABELS).own_stamp(self.stamp) not in (self.scan_stamp, self.stamp):
+        return self._for_the_scan(self.file(Modality.POINT_LABELS).decode(point_text.decode_ids), points)
+
+    def _for_the_scan(self, labels: Array, points: Sized | None) -> Array:
+        """The labels, once they are known to fit the frame's scan, if it has one."""
+        if (scan_stamp := self._run.index(Modality.SCAN).own_stamp(self.stamp)) is None:
+            return labels
+        if self._run.index(Modality.POINT_LABELS).own_stamp(self.stamp) not in (scan_stamp, self.stamp):
+            file, scan = self.file(Modality.POINT_LABELS), self.file(Modality.SCAN)
             raise FormatError(f"{file.path}: these labels are for another scan than {scan.path}")
-        return read_point_ids(file, scan, len(self.points() if points is None else points))
+        if len(labels) != (count := len(self.points() if points is None else points)):
+            raise count_error(self.file(Modality.POINT_LABELS), len(labels), self.file(Modality.SCAN), count)
+        return labels
 
     def point_colors(self, points: Float32 | None = None) -> tuple[UInt8, Bool]:
         """N x 3 RGB for `points()`, and which of them the image sees. The others are black."""
@@ -136,7 +154,11 @@ class Frame:
     @cached_property
     def image_size(self) -> tuple[int, int]:
         """Width and height of this frame's image."""
-        return read_image_size(self.file(Modality.IMAGE)) if self.has("image") else self._run.image_size
+        if self.stamp not in self._run.index(Modality.IMAGE):
+            return self._run.image_size
+        if (packed := self._run.pack.get(self, "image_size")) is not None:
+            return int(packed[0]), int(packed[1])
+        return read_image_size(self.file(Modality.IMAGE))
 
     @property
     def camera(self) -> Camera:
@@ -212,12 +234,8 @@ def _decode_scan(data: Bytes) -> tuple[Float32, dict[str, Array]]:
     return scan_npy.decode_scan(data) if data[:6] == npy.MAGIC else (point_text.decode_scan(data), {})
 
 
-def read_point_ids(file: File, scan: File, count: int) -> Array:
-    """The raw ids in `file`, which must be one for each of the scan's `count` points."""
-    ids = file.decode(point_text.decode_ids)
-    if len(ids) != count:
-        raise FormatError(
-            f"{file.path}: {len(ids)} labels for the {count} points of {scan.path}. One of the two is cut "
-            "short, or the scan was extracted from a bag and the labels are the release's."
-        )
-    return ids
+def count_error(file: File, labels: int, scan: File, points: int) -> FormatError:
+    return FormatError(
+        f"{file.path}: {labels} labels for the {points} points of {scan.path}. One of the two is cut "
+        "short, or the scan was extracted from a bag and the labels are the release's."
+    )

@@ -8,10 +8,11 @@ import numpy as np
 from ..arrays import Array, Int64
 from ..errors import FormatError, warn
 from .discovery import Source
-from .layout import Modality, stamps_in_stem
+from .layout import Modality, image_stem, scan_stem, stamps_in_stem
 from .storage import File, Folder
 
 _ROW = np.dtype([("stamp", "i8"), ("own_stamp", "i8"), ("position", "i4"), ("source", "i4")])
+_SOME_STAMP = 1_111_111_111_111_111_111
 
 
 class FileIndex:
@@ -73,8 +74,9 @@ def warn_if_different(used: tuple[Source, File], unused: tuple[Source, File]) ->
 
 
 def _rows(folder: Folder, modality: Modality, number: int) -> Array:
-    found, unnamed = [], []
-    for position, name in enumerate(os.fsdecode(b"\0".join(folder.names.tolist())).split("\0")):
+    found, unnamed, usual = [], [], _usual_rows(folder.names, modality, number)
+    others = np.delete(np.arange(len(folder.names)), usual["position"]).tolist()
+    for position, name in zip(others, os.fsdecode(b"\0".join(folder.names[others].tolist())).split("\0"), strict=False):
         stem, _, extension = name.rpartition(".")
         if extension.lower() in modality.extensions and not name.startswith("."):
             if stamps := stamps_in_stem(stem):
@@ -83,9 +85,28 @@ def _rows(folder: Folder, modality: Modality, number: int) -> Array:
                 unnamed.append(name)
     if unnamed:
         warn(f"{folder.path}: ignored {len(unnamed)} file(s) not named by a time stamp, such as {min(unnamed)}")
-    rows = np.array(found, _ROW)
+    rows = np.append(usual, np.array(found, _ROW))
     rows = rows[np.argsort(rows["stamp"])]
     if len(twins := np.flatnonzero(np.diff(rows["stamp"]) == 0)):
         first, second = (folder.file(position).path for position in rows["position"][twins[0] :][:2])
         raise FormatError(f"{first} and {second} belong to the same frame; remove one")
+    return rows
+
+
+def _usual_rows(names: Array, modality: Modality, number: int) -> Array:
+    """The files that are named exactly as in the release, all at once."""
+    stem = scan_stem(_SOME_STAMP, _SOME_STAMP) if "txt" in modality.extensions else image_stem(_SOME_STAMP)
+    if len(template := f"{stem}.{modality.extensions[0]}".encode()) > names.itemsize:
+        return np.empty(0, _ROW)
+    expected = np.frombuffer(template.ljust(names.itemsize, b"\0"), np.uint8)
+    letters, is_digit = np.ascontiguousarray(names).view(np.uint8).reshape(len(names), -1), expected == ord("1")
+    values = letters - np.where(is_digit, np.uint8(ord("0")), expected)
+    highest = 9 * is_digit.astype(np.uint8)
+    highest[np.flatnonzero(is_digit)[::19]] = 8  # so that it fits in int64
+    positions = np.flatnonzero((values <= highest).all(axis=1))
+    stamps = values[positions][:, is_digit].reshape(len(positions), is_digit.sum() // 19, 19) @ 10 ** np.arange(
+        18, -1, -1
+    )
+    rows = np.empty(len(positions), _ROW)
+    rows["stamp"], rows["own_stamp"], rows["position"], rows["source"] = stamps[:, 0], stamps[:, -1], positions, number
     return rows

@@ -11,8 +11,7 @@ from ..formats import image
 from ..formats.calibration import Calibration, decode_calibration
 from ..formats.classes import Classes, decode_classes
 from ..formats.extraction import decode_extraction
-from ..formats.poses import PoseTable, decode_poses
-from ..formats.rtk import decode_rtk
+from ..formats.poses import PoseTable
 from ..geometry.camera import Camera
 from ..geometry.geodesy import GeoTrack
 from ..geometry.timeline import contains
@@ -21,7 +20,9 @@ from . import catalogue, layout
 from .discovery import RunSources
 from .index import FileIndex, warn_if_different
 from .layout import FILE_FIELDS, RUN_FIELDS, Modality
+from .pack import RunPack
 from .storage import File
+from .tables import read_poses, read_rtk
 
 _HEADER_BYTES = 4096
 
@@ -89,12 +90,16 @@ class RunData:
         return file
 
     @cached_property
+    def pack(self) -> RunPack:
+        return RunPack(self)
+
+    @cached_property
     def poses(self) -> PoseTable:
-        return self._require(layout.POSES, "poses").decode(decode_poses)
+        return read_poses(self._require(layout.POSES, "poses"))
 
     @cached_property
     def rtk(self) -> GeoTrack:
-        return self._require(layout.RTK, "RTK positions").decode(decode_rtk)
+        return read_rtk(self._require(layout.RTK, "RTK positions"))
 
     @cached_property
     def image_time_offset(self) -> int:

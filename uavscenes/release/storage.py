@@ -1,6 +1,7 @@
 """Files and folders, on disk or inside a zip. No file stays open, so forks, spawns and threads are safe."""
 
 import os
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,12 +9,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
+import deflate
 import numpy as np
 
 from ..arrays import Array, Bytes
 from ..errors import MissingDataError, naming
 
 T = TypeVar("T")
+
+
+def content_id(size: int, crc: int) -> int:
+    return (size & 0x7FFFFFFF) << 32 | crc
 
 
 class File(ABC):
@@ -23,6 +29,17 @@ class File(ABC):
 
     @abstractmethod
     def _read(self, limit: int | None) -> Bytes: ...
+
+    @abstractmethod
+    def size(self) -> int: ...
+
+    @abstractmethod
+    def signature(self) -> int:
+        """Quick to get, and changes whenever the content does. 0 if that cannot be promised."""
+
+    def content_id(self) -> int:
+        data = self.read()
+        return content_id(len(data), deflate.crc32(data))
 
     def read(self, limit: int | None = None) -> Bytes:
         """The content, or about its first `limit` bytes."""
@@ -59,6 +76,23 @@ class DiskFile(File):
     def _read(self, limit: int | None) -> Bytes:
         with open(self.path, "rb") as stream:  # noqa: PTH123
             return stream.read(limit)
+
+    def size(self) -> int:
+        try:
+            return os.stat(self.path).st_size  # noqa: PTH116
+        except OSError:
+            return 0
+
+    def signature(self) -> int:
+        try:
+            status = os.stat(self.path)  # noqa: PTH116
+        except OSError:
+            return 0
+        # A file written again within one tick of the file system's clock would keep its times.
+        tick = 20_000_000 if status.st_ctime_ns % 1_000_000_000 else 2_000_000_000
+        if time.time_ns() - status.st_ctime_ns < tick:
+            return 0
+        return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
 
 
 @dataclass

@@ -1,11 +1,9 @@
 """Zips read in place: `zipfile` lists them once, and libdeflate unpacks each member."""
 
-import hashlib
 import os
 import struct
 import zipfile
 import zlib
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,11 +11,10 @@ import deflate
 import numpy as np
 
 from ..arrays import Array, Bytes
-from ..cache import cache_folder
+from ..cache import remembered
 from ..errors import FormatError
-from ..files import atomic_path
 from ..formats.limits import check_byte_count
-from .storage import File, Folder
+from .storage import File, Folder, content_id
 
 _INDEX_VERSION = 1
 _ENTRY = np.dtype(
@@ -39,6 +36,15 @@ class ZipMember(File):
     path: str
     archive: Path
     entry: tuple[int, ...]
+
+    def size(self) -> int:
+        return self.entry[2]
+
+    def signature(self) -> int:
+        return self.content_id()
+
+    def content_id(self) -> int:
+        return content_id(*self.entry[2:4])
 
     def _read(self, limit: int | None) -> Bytes:
         offset, packed, size, crc, method, flags = self.entry
@@ -84,29 +90,15 @@ class ZipFolder(Folder):
 
 def zip_folders(archive: Path) -> list[ZipFolder]:
     """Every folder that has files in the zip."""
-    index = _cached_index(archive)
+    status = archive.stat()
+    identity = [_INDEX_VERSION, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    # `zipfile` needs seconds for the release's directories.
+    index = remembered("zips", archive.resolve(), identity, lambda: _read_index(archive))
     ends = np.cumsum(index["counts"])
     return [
         ZipFolder(archive / folder, archive, index["names"][start:end], index["entries"][start:end])
         for folder, start, end in zip(index["folders"].tolist(), ends - index["counts"], ends, strict=True)
     ]
-
-
-def _cached_index(archive: Path) -> dict[str, Array]:
-    """`zipfile` needs seconds for the release's directories, so its answer is kept."""
-    status = archive.stat()
-    identity = np.array([_INDEX_VERSION, status.st_size, status.st_mtime_ns, status.st_ctime_ns])
-    path = cache_folder() / "zips" / f"{hashlib.sha256(bytes(archive.resolve())).hexdigest()[:32]}.npz"
-    # Whatever is wrong with a cache file, it is only a miss.
-    with suppress(Exception), path.open("rb") as stream, np.load(stream) as stored:
-        if np.array_equal(stored["identity"], identity):
-            return {key: stored[key] for key in ("folders", "counts", "names", "entries")}
-    index = _read_index(archive)
-    with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_path(path) as partial, partial.open("wb") as output:
-            np.savez(output, identity=identity, **index)  # type: ignore[arg-type]
-    return index
 
 
 def _read_index(archive: Path) -> dict[str, Array]:

@@ -82,7 +82,7 @@ def _pose(result: Result, frame: Frame, _: None) -> Panels:
 
 
 def _novel_view(result: Result, frame: Frame, file: File) -> Panels:
-    truth, rendered = pinhole_view(frame, result.settings["size"])[0], file.decode(image.decode_rgb)
+    truth, rendered = pinhole_view(frame, result.settings["size"]), file.decode(image.decode_rgb)
     difference = cv2.convertScaleAbs(cv2.absdiff(truth, rendered), alpha=4)
     return {"Truth": _small(truth), "Rendering": _small(rendered), "Difference, times 4": _small(difference)}
 
