@@ -10,11 +10,13 @@ import cv2
 import torch
 from threadpoolctl import threadpool_limits
 
-from . import bags, datasets, scale, scoring, tools
+from . import bags, datasets, gpu, loaders, pack, scale, scoring, tools
 from .inputs import Inputs
 
 USUAL = {
     "datasets": datasets.samples,
+    "zips": pack.zips,
+    "pack": pack.samples,
     "extract": tools.extract,
     "project": tools.project,
     "accumulators": scoring.accumulators,
@@ -24,6 +26,8 @@ USUAL = {
     "workers": scale.workers,
 }
 BENCHMARKS = USUAL | {
+    "loaders": loaders.rates,
+    "gpu": gpu.feeding,
     "scoring": scoring.tasks,
     "lpips": scoring.lpips,
     "bags": bags.reading,
@@ -39,7 +43,9 @@ def main() -> None:
         "names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}; default: the first {len(USUAL)}"
     )
     parser.add_argument("--image", type=Path, help="a real 2448 x 2048 JPEG to use in place of the rendered ones")
-    parser.add_argument("--scratch", type=Path, help="where the inputs go; they need 5 GB, and extract-memory 18")
+    parser.add_argument(
+        "--scratch", type=Path, help="where the inputs go; they need 5 GB, and loaders and extract-memory 18"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):
         parser.error(f"no benchmark named {', '.join(unknown)}")

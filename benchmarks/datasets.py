@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from .epoch import CASES, seconds_a_sample
+from .epoch import ALIASED, CASES, seconds_a_sample
 from .inputs import Inputs
 from .measure import Row, one_core, ratio_row
 
@@ -15,7 +15,7 @@ FRAMES = 24
 
 def samples(inputs: Inputs) -> Iterator[Row]:
     root = inputs.tree(FRAMES)
-    for name, case in CASES.items():
+    for name, case in (CASES | ALIASED).items():
         yield ratio_row(f"{name}, a sample", *compared(name, (root, False), (root, True)), case.target)
 
 

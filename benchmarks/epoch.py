@@ -18,7 +18,7 @@ class Case(NamedTuple):
     dataset: str
     options: dict[str, Any]
     baseline: Callable[[plain.Sample], plain.Sample]
-    target: float
+    target: float | None
 
     def ours(self, root: Path) -> Any:
         split = "train" if "crop" in self.options else "all"
@@ -41,11 +41,15 @@ CASES = {
 }
 
 
+ALIASED = {"PoseDataset, against a linear resize": Case("PoseDataset", {}, plain.pose_aliased, None)}
+
+
 def seconds_a_sample(root: Path, name: str, ours: bool) -> float:
     cv2.setNumThreads(1)
     torch.set_num_threads(1)
     reuse_large_buffers()  # as our datasets do, so that the baseline is spared page faults too
-    dataset = CASES[name].ours(root) if ours else plain.Plain(root, CASES[name].baseline)
+    case = (CASES | ALIASED)[name]
+    dataset = case.ours(root) if ours else plain.Plain(root, case.baseline)
     start = time.perf_counter()
     for index in range(len(dataset)):
         dataset[index]

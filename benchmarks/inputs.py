@@ -1,5 +1,6 @@
 """Synthetic inputs of the release's size. A dozen frames are rendered, and repeated under new stamps."""
 
+import copy
 import json
 import os
 import zipfile
@@ -80,18 +81,25 @@ class Inputs:
                 path.write_bytes(content)
         return root
 
-    def zips(self, frames: int, runs: tuple[str, ...] = (RUN,), *, hollow: bool = False) -> Path:
-        """The release's three deflated zips. `hollow` members are empty, for timing the index alone."""
-        root = self.folder / f"zips-{frames}-{len(runs)}"
+    def zips(self, frames: int, runs: tuple[str, ...] = (RUN,), *, every_kind: bool = False) -> Path:
+        """The release's three deflated zips, whose members share their bytes. `every_kind` adds the colour folders."""
+        root = self.folder / f"zips-{frames}-{len(runs)}-{every_kind}"
         if root.exists():
             return root
         root.mkdir()
         archives: dict[str, zipfile.ZipFile] = {}
-        for path, kind, number in self._files(Path(), frames, runs, every_kind=hollow):
+        written: dict[tuple[Modality, int], zipfile.ZipInfo] = {}
+        for path, kind, number in self._files(Path(), frames, runs, every_kind=every_kind):
             if kind.wrapper not in archives:
                 archives[kind.wrapper] = zipfile.ZipFile(root / f"{path.parts[0]}.zip", "w", zipfile.ZIP_DEFLATED)
-            archives[kind.wrapper].writestr(str(path), b"" if hollow else self.contents[kind][number])
-        for path, content in () if hollow else self._run_files(Path(), frames, runs):
+            archive = archives[kind.wrapper]
+            if (kind, number) in written:
+                archive.filelist.append(twin := copy.copy(written[kind, number]))
+                twin.filename = str(path)
+            else:
+                archive.writestr(str(path), self.contents[kind][number] if kind in self.contents else b"")
+                written[kind, number] = archive.filelist[-1]
+        for path, content in self._run_files(Path(), frames, runs):
             archives[Modality.IMAGE.wrapper].writestr(str(path), content)
         for archive in archives.values():
             archive.close()

@@ -2,6 +2,7 @@
 
 import math
 import os
+import shutil
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -12,13 +13,14 @@ import torch
 
 from uavscenes import Frame, UAVScenes, evaluate, write_tum
 from uavscenes.arrays import Array
+from uavscenes.cache import cache_folder
 from uavscenes.formats.stamps import format_stamp
 from uavscenes.metrics import PlaceScore, SegmentationScore
 from uavscenes.release.catalogue import SPLITS
 
 from .baselines import scoring as plain
 from .inputs import DISTINCT, Inputs
-from .measure import Row, in_turns, one_core, python, ratio_row
+from .measure import Row, in_turns, one_core, python, ratio_row, seconds
 
 _METRICS = {
     "image-seg": "miou",
@@ -128,6 +130,10 @@ def _rows(task: str, detail: str, root: Path, out: Path) -> Iterator[Row]:
         if not math.isclose(*scores[-2:], rel_tol=2e-3):
             raise AssertionError(f"{task}: the baseline scores {scores[-2]}, and we {scores[-1]}")
         yield ratio_row(f"evaluate {task}{detail}", before, after, 2)
+        if task in ("place", "pose"):
+            shutil.rmtree(cache_folder() / "tables")
+            first = seconds(lambda: evaluate(task, root, out))
+            yield ratio_row("  the first time, before the tables are cached", before, first)
         before = python("-m", "benchmarks.baselines.scoring", task, root, out)
         after = min(python("-m", "uavscenes", "eval", task, root, "--predictions", out, *arguments) for _ in range(2))
     yield ratio_row("  as a whole process", before, after)

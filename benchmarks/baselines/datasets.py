@@ -92,9 +92,14 @@ def depth(files: Sample) -> Sample:
     return {"image": _normalised(cv2.resize(image, (448, 448))), "depth": torch.from_numpy(sparse)}
 
 
-def pose(files: Sample) -> Sample:
+def pose(files: Sample, interpolation: int = cv2.INTER_AREA) -> Sample:
     image: Any = cv2.imread(files["image"])
-    return {"image": _normalised(cv2.resize(image, (573, 480)))}
+    return {"image": _normalised(cv2.resize(image, (573, 480), interpolation=interpolation))}
+
+
+def pose_aliased(files: Sample) -> Sample:
+    """A linear resize reads only a fifth of the pixels."""
+    return pose(files, cv2.INTER_LINEAR)
 
 
 def novel_view(files: Sample) -> Sample:

@@ -3,9 +3,8 @@
 import copy
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
-import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch.utils.data import Dataset
@@ -20,7 +19,7 @@ from .collate import collate
 from .fields import Arrays, FieldReader, needs
 from .placement import Framing
 from .point_steps import PointSteps
-from .tensors import Sample, Transform, normalized, transformed, widened
+from .tensors import Sample, Transform, as_tensors, normalized, transformed, widened
 
 # On import, so that spawned workers do it too.
 png.load_kernel()
@@ -72,10 +71,11 @@ class FrameDataset(Dataset[Sample]):
     def __getitem__(self, index: int) -> Sample:
         frame = self.frame(index)
         reader = FieldReader(frame, self._framing, self._point_steps, self._vertical, self._undecoded)
-        sample = {key: _tensor(value) for key, value in self._arrays(index, reader).items()} | self._names(frame)
+        sample = as_tensors(self._arrays(index, reader), wide=bool(self.transform) or not self._unfinished)
+        sample |= self._names(frame)
         if self.transform:
-            sample = transformed(widened(sample), self.transform)
-        return sample if self._unfinished else self.finished(sample)
+            sample = transformed(sample, self.transform)
+        return sample if self._unfinished else self._with_normalized_image(sample)
 
     def __getitems__(self, indices: Sequence[int]) -> list[Sample]:
         """A batch's samples. Where the pack is not in memory, the disk is asked for all of them at once."""
@@ -91,7 +91,9 @@ class FrameDataset(Dataset[Sample]):
         return other
 
     def finished(self, sample: Sample) -> Sample:
-        sample = sample if self.transform else widened(sample)
+        return self._with_normalized_image(sample if self.transform else widened(sample))
+
+    def _with_normalized_image(self, sample: Sample) -> Sample:
         if self.normalize and "image" in sample:
             sample["image"] = self._normalized(sample["image"])
         return sample
@@ -104,7 +106,3 @@ class FrameDataset(Dataset[Sample]):
 
     def _normalized(self, image: torch.Tensor) -> torch.Tensor:
         return normalized(image)
-
-
-def _tensor(value: Any) -> Any:
-    return torch.from_numpy(value) if isinstance(value, np.ndarray) else value

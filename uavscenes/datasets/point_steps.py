@@ -11,6 +11,7 @@ from ..arrays import Array, Float32, Float64
 from ..geometry.upright import turned
 from ..geometry.voxels import checked_voxel_size, sample_voxels
 
+_IDENTITY = np.eye(4)
 _SCALING = 0.05
 
 
@@ -31,7 +32,7 @@ class PointSteps:
 
     def apply(self, points: Float32, values: dict[str, Array], upright: Callable[[], Float64]) -> dict[str, Array]:
         """The points with their `values`, and the way back to the scan."""
-        lidar_from_points = np.eye(4)
+        lidar_from_points = _IDENTITY.copy()
         if self.needs_vertical:
             upright_from_lidar = upright()
             matrix = _random_turn(self.mirror) @ upright_from_lidar if self.augment else upright_from_lidar

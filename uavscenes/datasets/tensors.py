@@ -48,12 +48,18 @@ def unit_range(image: torch.Tensor) -> torch.Tensor:
     return _scaled(image, np.full(3, 1 / 255, np.float32), np.zeros(3, np.float32))
 
 
-def widened(sample: Sample) -> Sample:
-    """With classes as int64, which torch's losses need."""
-    for key in _CLASSES.intersection(sample):
-        classes = sample[key]
-        sample[key] = torch.from_numpy(classes.numpy().astype(np.int64)) if classes.is_cpu else classes.long()
-    return sample
+def as_tensors(arrays: Sample, *, wide: bool) -> Sample:
+    """If `wide`, with classes as int64, which torch's losses need."""
+    return {
+        key: torch.from_numpy(value.astype(np.int64) if wide and key in _CLASSES else value)
+        if isinstance(value, np.ndarray)
+        else value
+        for key, value in arrays.items()
+    }
+
+
+def widened(batch: Sample) -> Sample:
+    return batch | {key: batch[key].long() for key in _CLASSES.intersection(batch)}
 
 
 def _scaled(image: torch.Tensor, scales: Array, shifts: Array) -> torch.Tensor:

@@ -73,10 +73,10 @@ class Frame:
 
     def mask(self, size: Size = None, region: Region = WHOLE) -> UInt8:
         """H x W classes, 255 for ignore, aligned with `image(size)[region]`."""
-        file, size = self.file(Modality.MASK), checked_size(size)
+        size = checked_size(size)
         if (packed := self._run.pack.get(self, "mask", size)) is not None:
             return np.ascontiguousarray(packed[region])
-        raw, classes = self.raw_mask(), self._run.classes
+        file, raw, classes = self.file(Modality.MASK), self.raw_mask(), self._run.classes
         view = View.of(*self.image_size, size)
         with naming(file.path):
             if (sampled := view.sample(raw, region)).shape != raw.shape:
@@ -127,12 +127,11 @@ class Frame:
 
     def _for_the_scan(self, labels: Array, points: Sized | None) -> Array:
         """The labels, once they are known to fit the frame's scan, if it has one."""
-        if (scan_stamp := self._run.index(Modality.SCAN).own_stamp(self.stamp)) is None:
-            return labels
-        if self._run.index(Modality.POINT_LABELS).own_stamp(self.stamp) not in (scan_stamp, self.stamp):
+        if self.stamp in self._run.labels_of_other_scans:
             file, scan = self.file(Modality.POINT_LABELS), self.file(Modality.SCAN)
             raise FormatError(f"{file.path}: these labels are for another scan than {scan.path}")
-        if len(labels) != (count := len(self.points() if points is None else points)):
+        count = len(points) if points is not None else len(self.points()) if self.has("points") else len(labels)
+        if len(labels) != count and self.has("points"):
             raise count_error(self.file(Modality.POINT_LABELS), len(labels), self.file(Modality.SCAN), count)
         return labels
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Array, Int64
 from ..errors import FormatError, warn
+from ..geometry.timeline import contains
 from .discovery import Source
 from .layout import Modality, image_stem, scan_stem, stamps_in_stem
 from .storage import File, Folder
@@ -25,6 +26,7 @@ class FileIndex:
         stamps, first = np.unique(rows["stamp"], return_index=True)
         self.stamps: Int64 = stamps
         self._rows = rows[first]
+        self.own_stamps: Int64 = self._rows["own_stamp"]
         for source, part in zip(sources[1:], parts[1:], strict=True):
             self._warn_if_shadowed(source, part)
 
@@ -37,6 +39,15 @@ class FileIndex:
     def file(self, stamp: int) -> File | None:
         row = self._row(stamp)
         return None if row is None else self.sources[row[3]].folder.file(row[2])
+
+    def signatures(self, stamps: Int64) -> Int64:
+        """`File.signature` for each frame, and 0 for one without a file."""
+        found, signatures = contains(self.stamps, stamps), np.zeros(len(stamps), np.int64)
+        rows = self._rows[self.stamps.searchsorted(stamps[found])]
+        for number, source in enumerate(self.sources):
+            here = rows["source"] == number
+            signatures[np.flatnonzero(found)[here]] = source.folder.signatures(rows["position"][here])
+        return signatures
 
     def stamps_of(self, interval: int) -> Int64:
         """Without those borrowed from other intervals."""

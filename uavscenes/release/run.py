@@ -90,6 +90,14 @@ class RunData:
         return file
 
     @cached_property
+    def labels_of_other_scans(self) -> frozenset[int]:
+        """The frames whose point labels are named after another scan than their own."""
+        scans, labels = self.index(Modality.SCAN), self.index(Modality.POINT_LABELS)
+        both, i, j = np.intersect1d(scans.stamps, labels.stamps, assume_unique=True, return_indices=True)
+        named = labels.own_stamps[j]
+        return frozenset(both[(named != scans.own_stamps[i]) & (named != both)].tolist())
+
+    @cached_property
     def pack(self) -> RunPack:
         return RunPack(self)
 

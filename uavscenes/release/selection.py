@@ -1,8 +1,8 @@
 """From a split to its frames, for datasets and scoring alike."""
 
+import bisect
+import itertools
 from collections.abc import Iterable, Iterator
-
-import numpy as np
 
 from ..errors import MissingDataError, UsageError, listed, warn
 from ..files import StrPath
@@ -52,7 +52,7 @@ class Selection:
         gaps = {sequence.name: parts[sequence.name][1] - len(sequence) for sequence in self.sequences}
         self.missing_frames = sum(gaps.values())
         self._report(wanted, gaps, "the choice of runs" if sequences is not None else f"the {split} split", if_present)
-        self.starts = np.cumsum([0, *map(len, self.sequences)])
+        self.starts = [0, *itertools.accumulate(map(len, self.sequences))]
 
     @property
     def partial(self) -> bool:
@@ -67,12 +67,12 @@ class Selection:
         return first.classes
 
     def __len__(self) -> int:
-        return int(self.starts[-1])
+        return self.starts[-1]
 
     def __getitem__(self, index: int) -> Frame:
         index = range(len(self))[index]
-        run = int(self.starts.searchsorted(index, side="right")) - 1
-        return self.sequences[run][index - int(self.starts[run])]
+        run = bisect.bisect(self.starts, index) - 1
+        return self.sequences[run][index - self.starts[run]]
 
     def __iter__(self) -> Iterator[Frame]:
         return (frame for sequence in self.sequences for frame in sequence)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import deflate
 import numpy as np
@@ -18,7 +18,7 @@ from ..errors import MissingDataError, naming
 T = TypeVar("T")
 
 
-def content_id(size: int, crc: int) -> int:
+def content_id(size: Any, crc: Any) -> Any:
     return (size & 0x7FFFFFFF) << 32 | crc
 
 
@@ -68,6 +68,10 @@ class Folder(ABC):
     @abstractmethod
     def file(self, position: int) -> File: ...
 
+    @abstractmethod
+    def signatures(self, positions: Array) -> Any:
+        """`file(position).signature()` for many at once."""
+
 
 @dataclass
 class DiskFile(File):
@@ -84,15 +88,19 @@ class DiskFile(File):
             return 0
 
     def signature(self) -> int:
-        try:
-            status = os.stat(self.path)  # noqa: PTH116
-        except OSError:
-            return 0
-        # A file written again within one tick of the file system's clock would keep its times.
-        tick = 20_000_000 if status.st_ctime_ns % 1_000_000_000 else 2_000_000_000
-        if time.time_ns() - status.st_ctime_ns < tick:
-            return 0
-        return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
+        return _signature(self.path)
+
+
+def _signature(path: str | bytes) -> int:
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except OSError:
+        return 0
+    # A file written again within one tick of the file system's clock would keep its times.
+    changed = status.st_ctime_ns
+    if time.time_ns() - changed < (20_000_000 if changed % 1_000_000_000 else 2_000_000_000):
+        return 0
+    return hash((status.st_size, status.st_mtime_ns, changed, status.st_ino))
 
 
 @dataclass
@@ -109,3 +117,7 @@ class DiskFolder(Folder):
 
     def file(self, position: int) -> File:
         return DiskFile(f"{self.path}{os.sep}{os.fsdecode(self.names[position])}")
+
+    def signatures(self, positions: Array) -> list[int]:
+        prefix = os.fsencode(f"{self.path}{os.sep}")
+        return [_signature(prefix + name) for name in self.names[positions].tolist()]

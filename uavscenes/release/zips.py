@@ -87,6 +87,9 @@ class ZipFolder(Folder):
         path = f"{self.path}{os.sep}{os.fsdecode(self.names[position])}"
         return ZipMember(path, self.archive, self.entries[position].item())
 
+    def signatures(self, positions: Array) -> Array:
+        return content_id(*(self.entries[name][positions].astype(np.int64) for name in ("size", "crc")))
+
 
 def zip_folders(archive: Path) -> list[ZipFolder]:
     """Every folder that has files in the zip."""

@@ -61,7 +61,7 @@ class RunPack:
     def get(self, frame: Frame, field: str, size: Size = None) -> Array | None:
         if not self.in_use or (shelf := self.shelf(field, size)) is None:
             return None
-        return shelf.get(frame.stamp, frame.file(KINDS[field].source), context(frame, field))
+        return shelf.get(frame.stamp, context(frame, field))
 
     def shelf(self, field: str, size: Size = None) -> Shelf | None:
         """None if it holds nothing."""
@@ -69,6 +69,8 @@ class RunPack:
             shelf = self.open(field, size) if os.path.isdir(self._shelf_folder(field, size)) else None  # noqa: PTH112
             if shelf is not None and shelf.outdated:
                 warn(f"the pack of {self._run.root} is damaged or out of date in part. `uavscenes pack` renews it.")
+            if shelf:
+                shelf.check_sources(self._run.index(KINDS[field].source))
             self._shelves[field, size] = shelf or None
         return self._shelves[field, size]
 

@@ -19,9 +19,10 @@ import numpy as np
 from ...arrays import Array
 from ...errors import warn
 from ...files import prepare_folder, write_atomic
+from ..index import FileIndex
 from ..storage import File
 
-_RELEASE_AFTER = 8 << 20
+_READS_MAPPED = 32
 _COMMIT_SECONDS = 1.0
 
 
@@ -63,27 +64,39 @@ class Shelf:
     def __len__(self) -> int:
         return len(self._stamps)
 
-    def entry(self, stamp: int) -> Entry | None:
-        at = self._stamps.searchsorted(stamp)
-        entry = Entry._make(self._entries[at].tolist()) if at < len(self._stamps) else None
-        return entry if entry and entry.stamp == stamp else None
+    def check_sources(self, index: FileIndex) -> None:
+        """Find the arrays whose files have not changed, which `get` then need not look at."""
+        self._index, signatures = index, self._entries[:, Entry._fields.index("signature")]
+        self._unchanged = (signatures != 0) & (signatures == index.signatures(self._stamps))
 
-    def get(self, stamp: int, source: File, context: int) -> Array | None:
-        """A copy of the array, if it is whole and was made from this file's present content."""
-        if (entry := self.entry(stamp)) is None or entry.context != context or not entry.is_from(source):
+    def entry(self, stamp: int) -> Entry | None:
+        return self._find(stamp)[1]
+
+    def get(self, stamp: int, context: int) -> Array | None:
+        """A copy of the array, if it is whole and was made from what the frame's file holds."""
+        at, entry = self._find(stamp)
+        if entry is None or entry.context != context:
             return None
+        if not self._unchanged[at]:
+            if (source := self._index.file(stamp)) is None or not entry.is_from(source):
+                return None
+            self._unchanged[at] = True
         if (array := self.read(entry)) is None and not self._warned and self.data_path.exists():
             self._warned = True
             warn(f"{self.data_path} is damaged, so the source files are read. `uavscenes pack` mends it.")
         return array
 
     def read(self, entry: Entry) -> Array | None:
-        shape, size = self._shape(entry), self.size(entry)
+        shape = self._shape(entry)
         try:
-            data = _mapping(*self._opened).copy(entry.offset, size) if size else np.empty(0, np.uint8)
-        except (OSError, ValueError):
+            array = (
+                _mapping(*self._opened).copy(entry.offset, shape, self._dtype)
+                if entry.rows
+                else np.empty(shape, self._dtype)
+            )
+        except (OSError, ValueError, TypeError):
             return None
-        return data.view(self._dtype).reshape(shape) if deflate.crc32(data) == entry.checksum else None
+        return array if not entry.rows or deflate.crc32(array) == entry.checksum else None
 
     def read_ahead(self, stamp: int) -> None:
         """Have the system fetch the array, without waiting for it."""
@@ -94,28 +107,30 @@ class Shelf:
     def size(self, entry: Entry) -> int:
         return math.prod(self._shape(entry)) * self._dtype.itemsize
 
+    def _find(self, stamp: int) -> tuple[int, Entry | None]:
+        at = int(self._stamps.searchsorted(stamp))
+        values = self._entries[at].tolist() if at < len(self._stamps) else [None]
+        return at, Entry._make(values) if values[0] == stamp else None
+
     def _shape(self, entry: Entry) -> tuple[int, ...]:
         return (entry.rows, entry.columns, 3)[: self._dimensions]
 
 
 class _Mapping:
-    # Mapped pages count as the process's memory, so they are handed back now and then, from all files.
-    _bytes_read, _in_use = 0, set["_Mapping"]()
-
     def __init__(self, path: str) -> None:
         with open(path, "rb") as stream:  # noqa: PTH123
             self._map = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
 
-    def copy(self, offset: int, size: int) -> Array:
-        if self._map.size() < offset + size:  # touching a page past a cut would kill the process
+    def copy(self, offset: int, shape: tuple[int, ...], dtype: Any) -> Array:
+        mapped = np.ndarray(shape, dtype, self._map, offset)
+        if self._map.size() < offset + mapped.nbytes:  # touching a page past a cut would kill the process
             raise ValueError("the file is cut short")
-        data = np.frombuffer(self._map, np.uint8, size, offset).copy()
-        self._in_use.add(self)
-        _Mapping._bytes_read += size
-        if _Mapping._bytes_read > _RELEASE_AFTER:
-            _Mapping._bytes_read, used, _Mapping._in_use = 0, list(self._in_use), set()
-            for mapping in used:
+        data = mapped.copy()
+        _recently_read.append(self)
+        if len(_recently_read) >= _READS_MAPPED:
+            for mapping in set(_recently_read):
                 mapping._advise("MADV_DONTNEED")
+            _recently_read.clear()
         return data
 
     def read_ahead(self, offset: int, size: int) -> None:
@@ -124,6 +139,10 @@ class _Mapping:
     def _advise(self, advice: str, *span: int) -> None:
         if hasattr(mmap, advice):
             self._map.madvise(getattr(mmap, advice), *span)
+
+
+# Mapped pages count as the process's memory, so they are handed back every few reads.
+_recently_read: list[_Mapping] = []
 
 
 @functools.lru_cache(128)  # each holds a file descriptor
