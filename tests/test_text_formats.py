@@ -248,3 +248,14 @@ def test_labels_cut_inside_the_last_id_are_refused():
     with pytest.raises(FormatError, match="cut short"):
         decode_ids(b"13\n13\n1")
     assert decode_ids(b"13\n13\n1\n").tolist() == [13, 13, 1]
+
+
+@pytest.mark.parametrize("error", ["#N/A", "#DIV/0!", "#NAME?", "#WERT!"])
+@pytest.mark.parametrize("row", [0, 1, 2])
+def test_a_row_that_starts_with_a_spreadsheet_error_is_not_a_comment(error, row):
+    lines = ["1,2,3"] * 3
+    lines[row] = f"{error},2,3"
+    with pytest.raises(FormatError, match=f"line {row + 1}"):
+        decode_scan("\n".join(lines).encode())
+    with pytest.raises(FormatError, match=f"line {row + 1}"):
+        decode_ids("\n".join(line.split(",")[0] for line in lines).encode())

@@ -17,7 +17,8 @@ T = TypeVar("T")
 _NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 _NUMBER_CHARACTERS = re.compile(r"[0-9eE+.-]*")
 _DECIMAL_COMMAS = re.compile(r"[+-]?\d+(,\d+)?( +[+-]?\d+(,\d+)?)+")
-_COMMENT = re.compile(r'\s*(#|"#[^"]*"[,;\s]*$)')
+# A row that starts with a spreadsheet's error value, such as #N/A or #DIV/0!, is damaged and not a comment.
+_COMMENT = re.compile(r'\s*(#(?!(N/[AD]|NV|[^\s,;a-z]+[!?])([,;\s]|$))|"#[^"]*"[,;\s]*$)')
 _UNIT = re.compile(r"\s*[(\[].*[)\]]$")
 
 
