@@ -15,12 +15,13 @@ from .inputs import RUN, Inputs
 from .measure import Row
 from .pack import packed
 
+_TREES = (100, (RUN,)), (24_126, RELEASED)
 _BATCH, _SECONDS = 16, 1.5
 _OWN_SIZES = {"DepthDataset": (448, 448), "PoseDataset": (480, 573)}
 
 
 def rates(inputs: Inputs) -> Iterator[Row]:
-    for frames, runs in ((100, (RUN,)), (24_126, RELEASED)):
+    for frames, runs in _TREES:
         folders, zips = inputs.tree(frames, runs), inputs.zips(frames, runs)
         for (name, case), (source, root) in itertools.product(CASES.items(), (("folders", folders), ("zips", zips))):
             yield _row(f"{name}, {frames}, {source}", case.ours(root))

@@ -1,5 +1,7 @@
 """DeviceLoader gives a DataLoader's batches: on the CPU, and on a GPU where there is one."""
 
+import time
+
 import numpy as np
 import pytest
 import torch
@@ -10,6 +12,7 @@ from torchvision.transforms import v2
 import uavscenes
 from uavscenes import DeviceLoader, FormatError, ImageSegDataset, UsageError
 from uavscenes.datasets import tensors
+from uavscenes.datasets.parcel import Parcel
 
 from .helpers import files, pixels
 
@@ -51,6 +54,15 @@ def test_batches_are_bit_identical_to_a_dataloaders(release, device, name, optio
     dataset = getattr(uavscenes, name)(release, **ONE, **options)
     expected = epoch(DataLoader, dataset, collate_fn=dataset.collate, num_workers=workers)
     assert_same(epoch(DeviceLoader, dataset, device=device, num_workers=workers), expected, device)
+
+
+@pytest.mark.parametrize(("workers", "prefetch"), [(1, 1), (1, 3), (2, 2)])
+def test_a_slow_consumer_keeps_its_batches_while_buffers_are_reused(release, device, monkeypatch, workers, prefetch):
+    unpacked, dataset = Parcel.unpacked, uavscenes.LidarSegDataset(release, "test", **ONE)
+    monkeypatch.setattr(Parcel, "unpacked", lambda *arguments: (time.sleep(0.03), unpacked(*arguments))[1])
+    loader = DeviceLoader(dataset, 1, device=device, num_workers=workers, prefetch_factor=prefetch)
+    next(iter(loader))  # an epoch left early
+    assert_same([*loader, *loader], 2 * [dataset.collate([sample]) for sample in dataset], device)
 
 
 def test_bytes_travel_and_the_dataset_is_left_alone(release, device):

@@ -55,7 +55,9 @@ def test_the_manuals_python_runs(page, bag, tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.filterwarnings("ignore::uavscenes.errors.UAVScenesWarning")
-@pytest.mark.parametrize(("page", "printed"), [("datasets.md", "[224, 224]"), ("scoring.md", "'miou': 1.0")])
+@pytest.mark.parametrize(
+    ("page", "printed"), [("datasets.md", "[224, 224]"), ("scoring.md", "'miou': 1.0"), ("loading.md", "torch.int64")]
+)
 def test_the_task_pages_python_runs(page, printed, sites, tmp_path, monkeypatch, capsys):
     root = shutil.copytree(sites, tmp_path / "data" / "UAVScenes")
     for run in list(root.glob("*/interval5_AMtown01")):

@@ -7,7 +7,7 @@ from torch.utils.data import default_collate
 
 from ..errors import UsageError
 from .device_decoding import Undecoded
-from .tensors import Sample
+from .tensors import Sample, empty
 
 _PER_POINT = {"points", "labels", "colors", "seen", "voxels", "inverse", "all_labels", "all_point_labels"}
 
@@ -18,26 +18,38 @@ def collate(samples: Sequence[Sample]) -> Sample:
     `batch` gives each point's sample and `offset` where each sample's points end. `inverse` indexes the joined
     points, and `inverse_offset` is where each sample's part of it ends.
     """
+    return with_point_owners(gathered(samples))
+
+
+def gathered(samples: Sequence[Sample]) -> Sample:
+    """`collate` without `batch`, which is quicker to make than to send."""
     batch: Sample = {}
     for key, first in samples[0].items():
         values = [sample[key] for sample in samples]
         if isinstance(first, Undecoded):
-            batch[key] = Undecoded.joined(values, _joined([value.data for value in values]))
-        elif torch.is_tensor(first) and (key in _PER_POINT or key.startswith("point_")):
-            batch[key] = _joined(values)
-        elif torch.is_tensor(first) and len(shapes := {tuple(value.shape) for value in values}) > 1:
+            batch[key] = Undecoded.joined(values)
+        elif type(first) is int:  # default_collate does the same, slowly
+            batch[key] = torch.tensor(values)
+        elif not torch.is_tensor(first):
+            batch[key] = default_collate(values)
+        elif first.ndim and (key in _PER_POINT or key.startswith("point_")):
+            batch[key] = torch.cat(values, out=empty((sum(map(len, values)), *first.shape[1:]), first))
+        elif len(shapes := {tuple(value.shape) for value in values}) > 1:
             raise UsageError(f"{key} has the shapes {sorted(shapes)} in one batch; give the dataset a size or a crop")
         else:
-            batch[key] = default_collate(values)
+            batch[key] = torch.stack(values, out=empty((len(values), *first.shape), first))
     if "points" in batch:
-        counts = torch.tensor([len(sample["points"]) for sample in samples])
-        batch["batch"], batch["offset"] = torch.repeat_interleave(counts), counts.cumsum(0)
+        batch["offset"] = torch.tensor([len(sample["points"]) for sample in samples]).cumsum(0)
         if "inverse" in batch:
-            full_counts = torch.tensor([len(sample["inverse"]) for sample in samples])
-            batch["inverse"] += (batch["offset"] - counts).repeat_interleave(full_counts)
-            batch["inverse_offset"] = full_counts.cumsum(0)
+            lengths = [len(sample["inverse"]) for sample in samples]
+            for part, start in zip(batch["inverse"].split(lengths)[1:], batch["offset"], strict=False):
+                part += start
+            batch["inverse_offset"] = torch.tensor(lengths).cumsum(0)
     return batch
 
 
-def _joined(tensors: list[torch.Tensor]) -> torch.Tensor:
-    return torch.cat(tensors)
+def with_point_owners(batch: Sample) -> Sample:
+    if "points" in batch:
+        counts = batch["offset"].diff(prepend=batch["offset"].new_zeros(1))
+        batch["batch"] = torch.repeat_interleave(counts, output_size=len(batch["points"]))
+    return batch

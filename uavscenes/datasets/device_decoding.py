@@ -18,7 +18,7 @@ from .placement import Placement
 
 @dataclass
 class Undecoded:
-    """Images as their files' bytes, end to end. One tensor, because each costs a worker a shared-memory file."""
+    """Images as their files' bytes, end to end."""
 
     data: torch.Tensor
     lengths: list[int]
@@ -37,11 +37,11 @@ class Undecoded:
         return cls(torch.frombuffer(data, dtype=torch.uint8), [len(data)], [file.path], [placement])
 
     @classmethod
-    def joined(cls, parts: Sequence["Undecoded"], data: torch.Tensor) -> "Undecoded":
+    def joined(cls, parts: Sequence["Undecoded"]) -> "Undecoded":
         lists = (
             [item for part in parts for item in getattr(part, name)] for name in ("lengths", "paths", "placements")
         )
-        return cls(data, *lists)
+        return cls(torch.cat([part.data for part in parts]), *lists)
 
     def decode(self, device: torch.device) -> torch.Tensor:
         """B x 3 x H x W uint8."""

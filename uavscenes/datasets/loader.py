@@ -10,8 +10,9 @@ from torch.utils.data import DataLoader, Dataset, Subset
 from ..errors import UsageError
 from ..jobs.runner import available_cores
 from .base import FrameDataset
-from .collate import collate
+from .collate import collate, with_point_owners
 from .device_decoding import Undecoded, jpeg_decoder
+from .parcel import Packer, Parcel
 from .tensors import Sample
 
 _MOST_WORKERS = 8
@@ -53,6 +54,9 @@ class DeviceLoader:
             "pin_memory": self.device.type == "cuda",
             "persistent_workers": workers > 0,
         }
+        if self._source:
+            # Besides those prefetched, one batch is being prepared and one waits its turn.
+            defaults["collate_fn"] = Packer((options.get("prefetch_factor") or 2) + 2)
         if "batch_sampler" not in options:
             is_train = getattr(getattr(source, "places", source), "split", None) == "train"
             defaults |= {"batch_size": batch_size, "shuffle": is_train and options.get("sampler") is None}
@@ -83,13 +87,14 @@ class DeviceLoader:
         return batch
 
     def _finished(self, batch: Any) -> Any:
+        batch = batch.unpacked(self.device) if isinstance(batch, Parcel) else batch
         batch = _each_tensor(batch, lambda tensor: tensor.to(self.device, non_blocking=self.device.type == "cuda"))
         if self._source is None:
             return batch
         sample: Sample = batch
         if isinstance(sample.get("image"), Undecoded):
             sample["image"] = sample["image"].decode(self.device)
-        return self._source.finished(sample)
+        return self._source.finished(with_point_owners(sample))
 
     def _handed_over(self, batch: Any) -> Any:
         if self.device.type == "cuda":  # or its memory could be reused while the model still reads it

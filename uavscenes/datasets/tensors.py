@@ -1,5 +1,6 @@
 """From decoded arrays to the tensors that a model takes."""
 
+import math
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -17,6 +18,7 @@ Transform = Callable[[Sample], Sample]
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
+_HUGE = 1 << 22
 _CLASSES = {"mask", "labels", "point_labels", "all_labels", "all_point_labels"}
 _RASTERS = ("image", "mask", "depth", "height", "height_valid", "valid")
 _SCALE = 1 / np.array(IMAGENET_STD, np.float32)
@@ -59,7 +61,17 @@ def as_tensors(arrays: Sample, *, wide: bool) -> Sample:
 
 
 def widened(batch: Sample) -> Sample:
-    return batch | {key: batch[key].long() for key in _CLASSES.intersection(batch)}
+    return batch | {
+        key: empty(batch[key].shape, batch[key], torch.int64).copy_(batch[key]) for key in _CLASSES.intersection(batch)
+    }
+
+
+def empty(shape: tuple[int, ...], like: torch.Tensor, dtype: torch.dtype | None = None) -> torch.Tensor:
+    """On the CPU it is NumPy's memory, which for a large batch comes in huge pages and fills several times faster."""
+    dtype = dtype or like.dtype
+    if not like.is_cpu or (size := math.prod(shape) * dtype.itemsize) < _HUGE:
+        return torch.empty(shape, dtype=dtype, device=like.device)
+    return torch.from_numpy(np.empty(size, np.uint8)).view(dtype).view(shape)
 
 
 def _scaled(image: torch.Tensor, scales: Array, shifts: Array) -> torch.Tensor:

@@ -84,8 +84,7 @@ def _terminated(data: Bytes) -> UInt8:
     """The bytes, ending in a newline. The parsers rely on it to stop every run of digits."""
     if not len(data):
         raise FormatError("the file is empty; expected a line for each point")
-    data = bytes(data)
-    return np.frombuffer(data if data.endswith(b"\n") else data + b"\n", np.uint8)
+    return np.frombuffer(memoryview(data).toreadonly() if data[-1] == _NEWLINE else bytes(data) + b"\n", np.uint8)
 
 
 def _parse_id(text: str) -> int:
