@@ -259,3 +259,12 @@ def test_a_row_that_starts_with_a_spreadsheet_error_is_not_a_comment(error, row)
         decode_scan("\n".join(lines).encode())
     with pytest.raises(FormatError, match=f"line {row + 1}"):
         decode_ids("\n".join(line.split(",")[0] for line in lines).encode())
+
+
+@given(st.integers(0, 2**32), st.integers(0, 12_000), st.sampled_from("x,\0"))
+def test_a_long_scan_is_checked_in_every_block(seed, at, wrong):
+    text = savetxt(np.random.default_rng(seed).normal(0, 80, (450, 3)), "%.6f")
+    assert np.array_equal(decode_scan(text), np.loadtxt(io.BytesIO(text), np.float32))
+    if text[at : at + 1].isdigit() and text[at - 1 : at].isdigit():
+        with pytest.raises(FormatError, match=f"line {text[:at].count(10) + 1}"):
+            decode_scan(text[:at] + wrong.encode() + text[at + 1 :])

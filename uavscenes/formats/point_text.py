@@ -17,26 +17,32 @@ MAX_ID = 65535
 # A scan without points is one blank line, so that a file of no bytes always means damage.
 _NO_POINTS = b"\n"
 _AXES = ("x", "y", "z")
-_FAST_LIMIT = 1e9
+_MOST_DIGITS = 9
+_FAST_LIMIT = 10.0**_MOST_DIGITS
+_LONGEST_LINE = 3 * len("-123456789.123456 ")
+_BLOCK = 384
+_NO_FRACTION = int.from_bytes(b".000000", "little")
 _SPACE, _NEWLINE, _RETURN, _MINUS, _POINT, _ZERO = b" \n\r-.0"
 _TRIPLES = np.frombuffer("".join(f"{number:03d}" for number in range(1000)).encode(), np.uint8)
 
 
 def decode_scan(data: Bytes) -> Float32:
     """N x 3 points from lines of `x y z`."""
-    text = _terminated(data)
-    values = np.empty(len(text) // 9 + 1, np.float32)  # the shortest value is "0.000000 "
-    count, parsed = _parse_scan(text, values)
-    if parsed == len(text):
-        return values[:count].reshape(-1, 3).copy()
-    tail = bytes(data[parsed:])
-    if count and b"\n" not in tail and tail.strip():
-        raise FormatError(f"the file is cut short in line {count // 3 + 1}: {tail[:60].decode('latin-1')!r}")
+    if (points := _release_scan(_terminated(data))) is not None:
+        return points
+    lines, _, tail = bytes(data).replace(b"\r\n", b"\n").rpartition(b"\n")
+    if (points := _release_scan(_terminated(lines + b"\n"))) is not None:
+        if not tail:
+            return points
+        if (last := _release_scan(_terminated(tail.removesuffix(b"\r") or b"\n"))) is not None:
+            return np.concatenate([points, last])
+        if tail.strip():
+            raise FormatError(f"the file is cut short in line {len(points) + 1}: {tail[:60].decode('latin-1')!r}")
     table = read_table(data, _AXES)
-    points = table.numbers(_AXES)
-    if np.abs(points).max(initial=0) > np.finfo(np.float32).max:
-        raise FormatError(f"line {table.lines[np.abs(points).max(axis=1).argmax()]}: too large for a position")
-    return np.ascontiguousarray(points, np.float32)
+    values = table.numbers(_AXES)
+    if np.abs(values).max(initial=0) > np.finfo(np.float32).max:
+        raise FormatError(f"line {table.lines[np.abs(values).max(axis=1).argmax()]}: too large for a position")
+    return np.ascontiguousarray(values, np.float32)
 
 
 def encode_scan(points: Float32) -> Bytes:
@@ -87,6 +93,16 @@ def _terminated(data: Bytes) -> UInt8:
     return np.frombuffer(memoryview(data).toreadonly() if data[-1] == _NEWLINE else bytes(data) + b"\n", np.uint8)
 
 
+def _release_scan(text: UInt8) -> Float32 | None:
+    values = np.empty(len(text) // 9 + 3, np.float32)  # the shortest value is "0.000000 "
+    count, parsed = _parse_scan(text, values)
+    if parsed + _LONGEST_LINE < len(text):
+        return None
+    padded = np.frombuffer(text[parsed:].tobytes() + bytes(_LONGEST_LINE), np.uint8)
+    more, last = _parse_scan(padded, values[count:])
+    return values[: count + more].reshape(-1, 3).copy() if parsed + last == len(text) else None
+
+
 def _parse_id(text: str) -> int:
     value = parse_number(text)
     if not value.is_integer() or not 0 <= value <= MAX_ID:
@@ -96,37 +112,46 @@ def _parse_id(text: str) -> int:
 
 @kernel
 def _parse_scan(text: UInt8, values: Float32) -> tuple[int, int]:
-    """The values and bytes in the leading lines that have the release's form."""
-    one, size = np.uint64(1), np.uint64(len(text))
-    at = done = np.uint64(0)  # unsigned, which spares numba's handling of negative indices
-    count = 0
-    while at < size:
-        for axis in range(3):
-            if at >= size:
-                return count, int(done)
-            negative = text[at] == _MINUS
-            at += np.uint64(negative)
-            start, number = at, 0
-            while _ZERO <= text[at] <= _ZERO + 9:
-                number = number * 10 + (int(text[at]) - _ZERO)
-                at += one
-            if at == start or at - start > 9 or at + np.uint64(7) >= size or text[at] != _POINT:
-                return count, int(done)
-            bad = False
-            for place in range(1, 7):
-                digit = int(np.int64(text[at + np.uint64(place)])) - _ZERO
-                bad |= bool(np.uint64(digit) > 9)
-                number = number * 10 + digit
-            at += np.uint64(7)
-            if axis == 2 and text[at] == _RETURN:
-                at += one
-            if bad or text[at] != (_NEWLINE if axis == 2 else _SPACE):
-                return count, int(done)
-            at += one
+    """The values and bytes read. It stops at a block of lines not in the release's form, or a line before the end.
+
+    The first loop only finds the numbers, so that the second, which checks and converts them, has no branch.
+    """
+    u = np.uint64  # unsigned indices spare numba's handling of negative ones
+    wholes, fractions = np.empty(_BLOCK, u), np.empty(_BLOCK, u)
+
+    def split(at: Any, slot: Any, ending: int) -> Any:
+        negative = u(text[at] == _MINUS)
+        whole = u(text[at + negative]) - u(_ZERO)
+        at, bad, word = at + negative + u(1), whole > 9, u(0)
+        for _ in range(_MOST_DIGITS - 1):
+            if text[at] == _POINT:
+                break
+            digit = u(text[at]) - u(_ZERO)
+            at, bad, whole = at + u(1), bad | (digit > 9), whole * u(10) + digit
+        for byte in range(8):  # compiles to one load
+            word |= u(text[at + u(byte)]) << u(8 * byte)
+        wholes[slot], fractions[slot] = whole + whole + negative, word ^ u(ending << 56 | _NO_FRACTION) | u(bad)
+        return at + u(8)
+
+    at = done = count = u(0)
+    stop = u(max(len(text) - _LONGEST_LINE, 0))
+    while at < stop:
+        found = wrong = u(0)
+        while found < _BLOCK and at < stop and count + found + u(3) <= len(values):
+            at = split(split(split(at, found, _SPACE), found + u(1), _SPACE), found + u(2), _NEWLINE)
+            found += u(3)
+        for i in range(found):
+            word = fractions[i]  # six digits between two zeros
+            wrong |= (word | word + u(0x0076767676767600)) & u(0xFF808080808080FF)
+            pairs = (word * u(10) + (word >> u(8))) >> u(8)
+            high, middle, low = np.int32(pairs & u(255)), np.int32(pairs >> u(16) & u(255)), pairs >> u(32) & u(255)
+            number = np.int32(wholes[i] >> u(1)) * 1e6 + high * 1e4 + middle * 1e2 + np.int32(low)
             # One division of two exact numbers rounds as strtod does.
-            values[np.uint64(count + axis)] = number / (1e6 - 2e6 * negative)
-        count, done = count + 3, at
-    return count, int(done)
+            values[count + u(i)] = number / (-1e6 if wholes[i] & u(1) else 1e6)
+        if wrong or not found:
+            break
+        count, done = count + found, at
+    return int(count), int(done)
 
 
 @kernel
