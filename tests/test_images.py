@@ -5,12 +5,15 @@ import zlib
 import cv2
 import numpy as np
 import pytest
+import simplejpeg
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
 from uavscenes import FormatError
 from uavscenes.formats import image, png
+from uavscenes.formats.jpeg_crop import cropped
+from uavscenes.formats.jpeg_skim import skim
 from uavscenes.geometry.view import View
 
 from .helpers import encoded
@@ -149,3 +152,75 @@ def test_images_and_masks_are_cut_at_the_same_pixel_centres(width, height, size)
     decoded = image.decode_view(encoded(ramps, "JPEG", quality=100, subsampling=0), view)
     assert abs((decoded[..., 0] * (width / 255) - expected_x).mean()) < 0.5
     assert abs((decoded[..., 1] * (height / 255) - expected_y).mean()) < 0.5
+
+
+def libjpeg_eighth(data):
+    width, height = image.image_size(data)
+    return simplejpeg.decode_jpeg(data, min_width=-(-width // 8), min_height=-(-height // 8), strict=True)
+
+
+def noisy_jpeg(seed, width, height, **options):
+    """Rough enough that some blocks end without an end-of-block code."""
+    generator = np.random.default_rng(seed)
+    pixels = cv2.resize(generator.integers(0, 256, (4, 4, 3), np.uint8), (width, height))
+    pixels += generator.integers(0, 1 << seed % 9, pixels.shape).astype(np.uint8)
+    stream = io.BytesIO()
+    Image.fromarray(pixels).save(stream, "JPEG", **{"subsampling": "4:2:0"} | options)
+    return stream.getvalue()
+
+
+@given(st.integers(0, 999), st.integers(8, 90), st.integers(8, 90), st.integers(1, 100), st.booleans())
+def test_an_eighth_equals_libjpegs(seed, width, height, quality, optimize):
+    data = noisy_jpeg(seed, width, height, quality=quality, optimize=optimize)
+    assert np.array_equal(skim(data).eighth, libjpeg_eighth(data))
+
+
+def test_an_eighth_of_real_images_equals_libjpegs(real_data):
+    files = [*(real_data / "uavscenes").rglob("*.jpg"), *(real_data / "drones" / "rgb").rglob("*.jpg")]
+    assert len(files) > 100
+    for file in files:
+        assert np.array_equal(skim(data := file.read_bytes()).eighth, libjpeg_eighth(data)), file
+
+
+@pytest.mark.parametrize(
+    "options", [{"progressive": True}, {"subsampling": "4:4:4"}, {"restart_marker_rows": 1}, {"qtables": [[300] * 64]}]
+)
+def test_other_kinds_of_jpeg_are_left_to_libjpeg(options):
+    data = noisy_jpeg(5, 64, 48, **options)
+    assert skim(data) is None
+    assert np.array_equal(image.decode_rgb(data, 8), libjpeg_eighth(data))
+
+
+@given(st.lists(st.tuples(st.integers(2, 1500), st.integers(0, 3), st.binary(max_size=3)), min_size=1, max_size=2))
+def test_an_eighth_of_a_damaged_jpeg_is_libjpegs_or_an_error(edits):
+    data = noisy_jpeg(6, 64, 48, quality=85)
+    for at, length, insert in edits:
+        data = data[:at] + insert + data[at + length :]
+    try:
+        pixels = image.decode_rgb(data, 8)
+    except FormatError:
+        return
+    assert np.array_equal(pixels, libjpeg_eighth(data))
+
+
+def spans(extent):
+    return st.lists(st.integers(0, extent), min_size=2, max_size=2, unique=True).map(lambda ends: slice(*sorted(ends)))
+
+
+@given(st.integers(0, 999), st.integers(20, 150), st.integers(20, 200), st.integers(1, 100), st.booleans(), st.data())
+def test_a_window_equals_that_part_of_the_whole(seed, width, height, quality, optimize, draws):
+    data = noisy_jpeg(seed, width, height, quality=quality, optimize=optimize)
+    region = draws.draw(spans(height)), draws.draw(spans(width))
+    assert np.array_equal(image.decode_view(data, View.of(width, height, None), region), image.decode_rgb(data)[region])
+    if region[1].start and not optimize:
+        assert cropped(data, range(height)[region[0]], range(width)[region[1]])
+
+
+def test_a_window_of_a_real_frame_is_exact_and_damage_outside_it_is_seen(real_data):
+    data, view = (real_data / "uavscenes" / "amtown_full_size.jpg").read_bytes(), View.of(2448, 2048, None)
+    for top, left in (0, 1), (1280, 1680), (512, 16), (333, 777):
+        region = np.s_[top : top + 768, left : left + 768]
+        assert len(cropped(data, range(top, top + 768), range(left, left + 768))[0]) < len(data) / 3
+        assert np.array_equal(image.decode_view(data, view, region), image.decode_rgb(data)[region])
+    with pytest.raises(FormatError, match="damaged"):
+        image.decode_view(data[:-9000] + data[-5000:], view, region)

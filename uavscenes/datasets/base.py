@@ -9,8 +9,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch.utils.data import Dataset
 
-from ..formats import png
 from ..formats.classes import Classes
+from ..formats.image import load_kernels
 from ..memory import reuse_large_buffers
 from ..release.frame import Frame
 from ..release.selection import Selection
@@ -22,7 +22,7 @@ from .point_steps import PointSteps
 from .tensors import Sample, Transform, as_tensors, normalized, transformed, widened
 
 # On import, so that spawned workers do it too.
-png.load_kernel()
+load_kernels()
 reuse_large_buffers()
 
 

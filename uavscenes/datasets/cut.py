@@ -22,7 +22,7 @@ class Cut:
         self._frame, self._size, self.placement = frame, framing.size, framing.draw(*frame.image_size)
 
     def image(self) -> UInt8:
-        image: Array = self._frame.image(self._size)[self.placement.region]
+        image: Array = self._frame.image(self._size, self.placement.region)
         if self.placement.colour:
             mix, of_mean = self.placement.colour
             image = cv2.transform(image, np.column_stack([mix, np.full(3, of_mean @ cv2.mean(image)[:3])]))

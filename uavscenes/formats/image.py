@@ -8,12 +8,15 @@ import simplejpeg
 
 from ..arrays import Array, Bytes, UInt8
 from ..errors import FormatError
-from ..geometry.view import View
+from ..geometry.view import WHOLE, Region, View
 from . import png
+from .jpeg_crop import cropped
+from .jpeg_skim import skim
 from .limits import check_image_size
 
 _JPEG_START, _JPEG_SCAN, _JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
 _APP1, _COMMENT = 0xE1, 0xFE
+_WORTH_CROPPING = 0.4  # of the image's area
 
 
 def is_jpeg(data: Bytes) -> bool:
@@ -64,6 +67,8 @@ def decode_rgb(data: Bytes, reduction: int = 1) -> UInt8:
         return png.decode_rgb(data)
     if reduction == 1:
         return _decode_jpeg(data)
+    if reduction == 8 and (skimmed := skim(data)):
+        return skimmed.eighth
     return _decode_jpeg(data, min_width=-(-width // reduction), min_height=-(-height // reduction))
 
 
@@ -77,6 +82,13 @@ def decode_pixels(data: Bytes) -> Array:
     return _decode_jpeg(data)
 
 
+def load_kernels() -> None:
+    """Load the compiled loops now, so that forked workers inherit them instead of each loading them."""
+    blank = np.zeros((16, 16, 3), np.uint8)
+    png.decode_ids(png.encode_pixels(blank[..., 0]))
+    skim(simplejpeg.encode_jpeg(blank, colorsubsampling="420"))
+
+
 def _decode_jpeg(data: Bytes, **options: int | str) -> UInt8:
     try:
         return simplejpeg.decode_jpeg(data, strict=True, **options)
@@ -88,8 +100,23 @@ def _decode_jpeg(data: Bytes, **options: int | str) -> UInt8:
         raise FormatError(f"the JPEG is damaged or cut short: {error}") from error
 
 
-def decode_view(data: Bytes, view: View) -> UInt8:
-    """The view's pixels, averaged by area, with as much as possible of the shrinking done by the decoder."""
+def decode_view(data: Bytes, view: View, region: Region = WHOLE) -> UInt8:
+    """A region of the view's pixels, averaged by area."""
+    x, y = view.x, view.y
+    if (x.length, y.length) != (x.output, y.output):
+        return _decode_resized(data, view)[region]
+    rows, columns = (
+        range(span.start, span.start + span.length)[part] for span, part in zip((y, x), region, strict=True)
+    )
+    top = left = 0
+    is_small = 0 < len(rows) * len(columns) < _WORTH_CROPPING * math.prod(image_size(data))
+    if is_small and is_jpeg(data) and (part := cropped(data, rows, columns)):
+        data, top, left = part
+    return decode_rgb(data)[rows.start - top : rows.stop - top, columns.start - left : columns.stop - left]
+
+
+def _decode_resized(data: Bytes, view: View) -> UInt8:
+    """As much as possible of the shrinking is done by the decoder."""
     import cv2
 
     x, y = view.x, view.y

@@ -90,11 +90,6 @@ def as_rgb8(pixels: Array) -> UInt8:
     return pixels if pixels.ndim == 3 else np.asarray(cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB), np.uint8)
 
 
-def load_kernel() -> None:
-    """Load the compiled loop now, so that forked workers inherit it instead of each loading it."""
-    _decode_one_byte_pixels(deflate.zlib_compress(bytes(8)), 7, 1)
-
-
 def _header(data: Bytes) -> _Header:
     if data[:8] != SIGNATURE:
         raise FormatError(f"expected a PNG file, found one that starts with {bytes(data[:8])!r}")

@@ -60,19 +60,19 @@ class Frame:
         for shelf in self._run.pack.shelves(fields, size):
             shelf.read_ahead(self.stamp)
 
-    def image(self, size: Size = None) -> UInt8:
+    def image(self, size: Size = None, region: Region = WHOLE) -> UInt8:
         """H x W x 3 RGB. A number for `size` gives the centre square, and `(h, w)` the whole image, resized."""
         size = checked_size(size)
         if (packed := self._run.pack.get(self, "image", size)) is not None:
-            return packed
+            return np.ascontiguousarray(packed[region])
 
         def decode(data: Bytes) -> UInt8:
-            return image.decode_view(data, View.of(*image.image_size(data), size))
+            return image.decode_view(data, View.of(*image.image_size(data), size), region)
 
         return np.ascontiguousarray(self.file(Modality.IMAGE).decode(decode))
 
     def mask(self, size: Size = None, region: Region = WHOLE) -> UInt8:
-        """H x W classes, 255 for ignore, aligned with `image(size)[region]`."""
+        """H x W classes, 255 for ignore, aligned with `image(size, region)`."""
         size = checked_size(size)
         if (packed := self._run.pack.get(self, "mask", size)) is not None:
             return np.ascontiguousarray(packed[region])
