@@ -94,13 +94,13 @@ def _terminated(data: Bytes) -> UInt8:
 
 
 def _release_scan(text: UInt8) -> Float32 | None:
-    values = np.empty(len(text) // 9 + 3, np.float32)  # the shortest value is "0.000000 "
+    values = np.empty(len(text) // 9 + 3, np.float32)  # the loop takes at least "0.000000 " for a value
     count, parsed = _parse_scan(text, values)
     if parsed + _LONGEST_LINE < len(text):
         return None
     padded = np.frombuffer(text[parsed:].tobytes() + bytes(_LONGEST_LINE), np.uint8)
     more, last = _parse_scan(padded, values[count:])
-    return values[: count + more].reshape(-1, 3).copy() if parsed + last == len(text) else None
+    return values[: count + more].reshape(-1, 3) if parsed + last == len(text) else None
 
 
 def _parse_id(text: str) -> int:
@@ -121,8 +121,8 @@ def _parse_scan(text: UInt8, values: Float32) -> tuple[int, int]:
 
     def split(at: Any, slot: Any, ending: int) -> Any:
         negative = u(text[at] == _MINUS)
-        whole = u(text[at + negative]) - u(_ZERO)
-        at, bad, word = at + negative + u(1), whole > 9, u(0)
+        whole = u(0) if negative else u(text[at]) - u(_ZERO)  # so that where to read next does not wait for the sign
+        at, bad, word = at + u(1), whole > 9, u(0)
         for _ in range(_MOST_DIGITS - 1):
             if text[at] == _POINT:
                 break
@@ -137,7 +137,7 @@ def _parse_scan(text: UInt8, values: Float32) -> tuple[int, int]:
     stop = u(max(len(text) - _LONGEST_LINE, 0))
     while at < stop:
         found = wrong = u(0)
-        while found < _BLOCK and at < stop and count + found + u(3) <= len(values):
+        while found < _BLOCK and at < stop:
             at = split(split(split(at, found, _SPACE), found + u(1), _SPACE), found + u(2), _NEWLINE)
             found += u(3)
         for i in range(found):

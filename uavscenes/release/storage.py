@@ -78,8 +78,8 @@ class DiskFile(File):
     path: str
 
     def _read(self, limit: int | None) -> Bytes:
-        with open(self.path, "rb") as stream:  # noqa: PTH123
-            return stream.read(limit)
+        with open(self.path, "rb", buffering=0) as stream:  # noqa: PTH123
+            return stream.read(limit or -1)
 
     def size(self) -> int:
         try:
