@@ -169,7 +169,7 @@ def noisy_jpeg(seed, width, height, **options):
     return stream.getvalue()
 
 
-@given(st.integers(0, 999), st.integers(8, 90), st.integers(8, 90), st.integers(1, 100), st.booleans())
+@given(st.integers(0, 999), st.integers(16, 90), st.integers(16, 90), st.integers(1, 100), st.booleans())
 def test_an_eighth_equals_libjpegs(seed, width, height, quality, optimize):
     data = noisy_jpeg(seed, width, height, quality=quality, optimize=optimize)
     assert np.array_equal(skim(data).eighth, libjpeg_eighth(data))

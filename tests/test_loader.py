@@ -1,12 +1,13 @@
 """DeviceLoader gives a DataLoader's batches: on the CPU, and on a GPU where there is one."""
 
 import time
+from collections import namedtuple
 
 import numpy as np
 import pytest
 import torch
 from PIL import Image
-from torch.utils.data import DataLoader, Subset
+from torch.utils.data import DataLoader, Subset, TensorDataset
 from torchvision.transforms import v2
 
 import uavscenes
@@ -155,3 +156,41 @@ def test_what_the_device_cannot_decode_is_named(tree, device):
         path.write_bytes(damaged)
         with pytest.raises(FormatError, match=f"{path.name}: the JPEG"):
             load(ImageSegDataset(tree, **ONE))
+
+
+def test_epochs_are_independent_and_follow_the_seed(release, device):
+    loader = DeviceLoader(ImageSegDataset(release, **ONE, size=16, augment=True), 2, device=device, num_workers=1)
+    torch.manual_seed(0)
+    first = [batch for batch in loader if next(iter(loader))]
+    torch.manual_seed(0)
+    assert len(first) == 6 and all(torch.equal(a["image"], b["image"]) for a, b in zip(loader, first, strict=True))
+
+
+def test_a_bad_file_costs_only_its_batch(tree, device):
+    files(tree, "CAM")[3].write_bytes(b"not a picture")
+    batches = iter(DeviceLoader(ImageSegDataset(tree, **ONE, size=16), 1, device=device, shuffle=False, num_workers=0))
+    assert [len(next(batches)["image"]) for _ in range(3)] == [1] * 3
+    with pytest.raises(FormatError):
+        next(batches)
+    assert len(list(batches)) == 8
+
+
+def test_a_datasets_own_collate_and_a_late_transform_are_used(release, device):
+    class Counted(ImageSegDataset):
+        collate = staticmethod(len)
+
+    assert epoch(DeviceLoader, Counted(release, **ONE, size=16), device=device) == [5, 5, 2]
+    loader = DeviceLoader(dataset := ImageSegDataset(release, **ONE, size=16), device=device, num_workers=0)
+    dataset.transform = v2.CenterCrop(8)
+    mask = next(iter(loader))["mask"]
+    assert (mask.shape, mask.dtype) == ((12, 8, 8), torch.int64)
+
+
+def test_other_datasets_work_too(release, device):
+    pair = namedtuple("pair", "x y")
+    for dataset in TensorDataset(torch.arange(3), torch.arange(3)), [pair(i, i) for i in range(3)]:
+        x, y = next(iter(DeviceLoader(dataset, device="meta", num_workers=0)))
+        assert (x.device.type, y.shape) == ("meta", (3,))
+    train = ImageSegDataset(release, **ONE, size=16)
+    stamps = next(iter(DeviceLoader(train + train, 12, device=device, num_workers=0)))["stamp"]
+    assert stamps.tolist() != sorted(stamps.tolist())

@@ -299,7 +299,10 @@ def test_listing_and_clearing(tree, release):
     dataset = ImageSegDataset(tree, **ONE, size=(60, 70))
     assert "deleted" in python("-m", "uavscenes", "pack", tree, "--clear").stdout
     assert [found.root for found in list_packs()] == [str(release)] and dataset[0]["mask"].shape == (60, 70)
-    assert len(clear_packs()) == 1 and not list_packs()
+    (mine := list_packs()[0].folder.with_name("my stuff")).mkdir()
+    with pytest.raises(subprocess.CalledProcessError):
+        python("-m", "uavscenes", "pack", "--size", "224", "--clear").check_returncode()
+    assert len(clear_packs()) == 1 and not list_packs() and mine.exists()
 
 
 def test_large_tables_are_cached_until_they_change(real_data, tmp_path, cache):

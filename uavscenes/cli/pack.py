@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 def pack(
     root: Annotated[Path | None, Argument(metavar="ROOT", help="The tree, as the datasets will be given it.")] = None,
-    size: Annotated[str, Option(metavar="N|HxW", help="The datasets' size.")] = "224",
+    size: Annotated[str | None, Option(metavar="N|HxW", help="The datasets' size.  [default: 224]")] = None,
     field: Annotated[
         list[str] | None, Option(metavar="NAME", help="Only image, mask, points or point_labels; repeatable.")
     ] = None,
@@ -26,7 +26,7 @@ def pack(
 ) -> None:
     """Decode a tree once into the cache, where datasets find it by themselves."""
     if show or clear:
-        if clear and (show or field or sequence or interval or size != "224"):
+        if clear and (show or field or sequence or interval or size):
             raise UsageError("--clear deletes a root's whole pack, and takes no --list, --size, --field or --sequence")
         return _list(root, "deleted" if clear and not dry_run else "in")
     if root is None:
@@ -35,7 +35,7 @@ def pack(
 
     report = pack_tree(
         root,
-        parse_size(size),
+        parse_size("224" if size is None else size),
         sequences=sequence or None,
         fields=field or None,
         interval=interval,

@@ -1,6 +1,7 @@
 """Batches of samples whose scans differ in length."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch.utils.data import default_collate
@@ -12,13 +13,13 @@ from .tensors import Sample, empty
 _PER_POINT = {"points", "labels", "colors", "seen", "voxels", "inverse", "all_labels", "all_point_labels"}
 
 
-def collate(samples: Sequence[Sample]) -> Sample:
+def collate(samples: Sequence[Any]) -> Any:
     """For `DataLoader(collate_fn=...)`. Per-point tensors are joined end to end, and the rest is stacked.
 
     `batch` gives each point's sample and `offset` where each sample's points end. `inverse` indexes the joined
     points, and `inverse_offset` is where each sample's part of it ends.
     """
-    return with_point_owners(gathered(samples))
+    return with_point_owners(gathered(samples)) if isinstance(samples[0], dict) else default_collate(list(samples))
 
 
 def gathered(samples: Sequence[Sample]) -> Sample:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..errors import FormatError, MissingDataError, UsageError, naming
+from ..errors import MissingDataError, UsageError, listed, naming
 from ..formats import image
 from ..geometry.view import Span
 from ..release.frame import Frame
@@ -49,12 +49,11 @@ class Undecoded:
         try:
             images = jpeg_decoder()(files, device=device)
         except RuntimeError as error:
-            if isinstance(error, torch.cuda.OutOfMemoryError):
-                raise
             for path, file in zip(self.paths, files, strict=True):  # the batch's error does not say which
                 with naming(path):
                     image.decode_rgb(file.numpy().data, 8)
-            raise FormatError(f"{', '.join(self.paths)}: one cannot be decoded on {device}: {error}") from error
+            error.add_note(f"The batch's files decode on the CPU: {listed(self.paths)}")
+            raise
         samples = [_placed(pixels, placement) for pixels, placement in zip(images, self.placements, strict=True)]
         if len(shapes := {tuple(sample.shape) for sample in samples}) > 1:
             raise UsageError(f"image has the shapes {sorted(shapes)} in one batch; give the dataset a size or a crop")

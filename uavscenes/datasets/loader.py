@@ -5,7 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import torch
-from torch.utils.data import DataLoader, Dataset, Subset
+from torch.utils.data import ConcatDataset, DataLoader, Dataset, Subset
 
 from ..errors import UsageError
 from ..jobs.runner import available_cores
@@ -38,52 +38,62 @@ class DeviceLoader:
         self.dataset, self.device = dataset, torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
         if self.device.type == "cuda" and self.device.index is None:  # the current one is each thread's own
             self.device = torch.device("cuda", torch.cuda.current_device())
+        self._stream = torch.cuda.Stream(self.device) if self.device.type == "cuda" else None
         source = _without_subsets(dataset)
-        # A subclass's own __getitem__, or the user's collate_fn, may count on finished samples.
+        # A subclass's own __getitem__ or collate, or the user's collate_fn, may count on finished samples.
         is_ours = isinstance(source, FrameDataset) and type(source).__getitem__ is FrameDataset.__getitem__
-        self._source = source if is_ours and "collate_fn" not in options else None
+        is_ours = is_ours and source.collate is collate and "collate_fn" not in options
+        self._source: FrameDataset | None = source.unfinished(device_decode) if is_ours else None
         if device_decode:
             jpeg_decoder()
             if self._source is None or self._source.transform or "image" not in self._source.fields:
                 raise UsageError(
                     "device_decode needs one of this package's datasets, with images and no transform or collate_fn"
                 )
-        workers = options.setdefault("num_workers", min(available_cores(), _MOST_WORKERS))
-        defaults = {
+        defaults: dict[str, Any] = {
+            "num_workers": min(available_cores(), _MOST_WORKERS),
             "collate_fn": getattr(source, "collate", collate),
             "pin_memory": self.device.type == "cuda",
-            "persistent_workers": workers > 0,
         }
         if self._source:
             # Besides those prefetched, one batch is being prepared and one waits its turn.
             defaults["collate_fn"] = Packer((options.get("prefetch_factor") or 2) + 2)
         if "batch_sampler" not in options:
-            is_train = getattr(getattr(source, "places", source), "split", None) == "train"
-            defaults |= {"batch_size": batch_size, "shuffle": is_train and options.get("sampler") is None}
-        unfinished = _replaced(dataset, self._source.unfinished(device_decode)) if self._source else dataset
+            defaults |= {"batch_size": batch_size, "shuffle": _is_train(dataset) and options.get("sampler") is None}
+        unfinished = _replaced(dataset, self._source) if self._source else dataset
         self.loader: DataLoader[Any] = DataLoader(unfinished, **defaults | options)
 
     def __len__(self) -> int:
         return len(self.loader)
 
     def __iter__(self) -> Iterator[Any]:
-        stream = torch.cuda.Stream(self.device) if self.device.type == "cuda" else None
-        # Samples are drawn in this thread, so that the order of random numbers does not depend on timing.
-        with ThreadPoolExecutor(1) as pool:
-            pending: Future[Any] | None = None
-            for batch in self.loader:
-                ready, pending = pending, pool.submit(self._prepare, batch, stream)
-                if ready:
-                    yield self._handed_over(ready.result())
-            if pending:
-                yield self._handed_over(pending.result())
+        if self._source:  # the dataset's transform may have been changed since
+            vars(self._source).update(vars(_without_subsets(self.dataset)))
+        # Unlike a generator, a map can go on after one batch's error, as a DataLoader can.
+        return map(self._handed_over, self._prepared(iter(self.loader)))
 
-    def _prepare(self, batch: Any, stream: torch.cuda.Stream | None) -> Any:
-        if stream is None:
+    def _prepared(self, batches: Iterator[Any]) -> Iterator[Future[Any]]:
+        """One ahead. Samples are drawn in this thread, so that the order of random numbers is fixed."""
+        with ThreadPoolExecutor(1) as pool:
+            pending: list[Future[Any]] = []
+            while True:
+                try:
+                    pending.append(pool.submit(self._prepare, next(batches)))
+                except StopIteration:
+                    break
+                except Exception as error:
+                    pending.append(failed := Future[Any]())
+                    failed.set_exception(error)
+                if len(pending) > 1:
+                    yield pending.pop(0)
+            yield from pending
+
+    def _prepare(self, batch: Any) -> Any:
+        if self._stream is None:
             return self._finished(batch)
-        with torch.cuda.stream(stream):
+        with torch.cuda.stream(self._stream):
             batch = self._finished(batch)
-        stream.synchronize()
+        self._stream.synchronize()
         return batch
 
     def _finished(self, batch: Any) -> Any:
@@ -96,7 +106,8 @@ class DeviceLoader:
             sample["image"] = sample["image"].decode(self.device)
         return self._source.finished(with_point_owners(sample))
 
-    def _handed_over(self, batch: Any) -> Any:
+    def _handed_over(self, prepared: Future[Any]) -> Any:
+        batch = prepared.result()
         if self.device.type == "cuda":  # or its memory could be reused while the model still reads it
             _each_tensor(batch, lambda tensor: tensor.record_stream(torch.cuda.current_stream(self.device)))
         return batch
@@ -105,9 +116,15 @@ class DeviceLoader:
 def _each_tensor(value: Any, change: Any) -> Any:
     if isinstance(value, dict):
         return {key: _each_tensor(item, change) for key, item in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(_each_tensor(item, change) for item in value)
+    if isinstance(value, list | tuple):
+        return getattr(value, "_make", type(value))([_each_tensor(item, change) for item in value])
     return change(value) if torch.is_tensor(value) else value
+
+
+def _is_train(dataset: Any) -> bool:
+    if isinstance(source := _without_subsets(dataset), ConcatDataset):
+        return all(map(_is_train, source.datasets))
+    return getattr(getattr(source, "places", source), "split", None) == "train"
 
 
 def _without_subsets(dataset: Any) -> Any:

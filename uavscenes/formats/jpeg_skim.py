@@ -81,7 +81,8 @@ def _prepared(segments: tuple[tuple[int, bytes], ...]) -> tuple[tuple[int, int],
         end = 17 + sum(rest[1:17])
         codes[rest[0]], rest = _codes(rest[1:17], rest[17:end]), rest[end:]
     if (
-        (depth, components) != (8, b"\3\1\x22\0\2\x11\1\3\x11\1")
+        min(height, width) < MCU
+        or (depth, components) != (8, b"\3\1\x22\0\2\x11\1\3\x11\1")
         or joined[SCAN] != b"\3\1\0\2\x11\3\x11\0\x3f\0"
         or (len(quantisation), quantisation[::65]) != (130, b"\0\1")
         or set(codes) != {0x00, 0x10, 0x01, 0x11}
@@ -202,7 +203,7 @@ def _decode(
                 bits, count, at = refilled(bits, count, at)
                 run, value, bits, count = symbol(table, bits, count)
                 means[plane] += value
-                if run < 0 or abs(means[plane]) > 2047:
+                if run < 0 or abs(means[plane] * (weights[0] >> 15 if plane else luma_step)) > 2047:
                     return False
                 k = 1
                 while k < 64:

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from ...cache import digest
 from ...files import StrPath
 from . import pack_folder, packs_folder
 
@@ -40,7 +41,9 @@ def locked(folder: Path) -> Iterator[None]:
 
 def list_packs(root: StrPath | None = None) -> list[PackInfo]:
     """Those of all roots, or of one."""
-    folders = packs_folder().glob("*") if root is None else [pack_folder(Path(root).expanduser())]
+    folders = (
+        packs_folder().glob("[0-9a-f]" * len(digest(""))) if root is None else [pack_folder(Path(root).expanduser())]
+    )
     return sorted(map(_described, filter(Path.is_dir, folders)))
 
 
