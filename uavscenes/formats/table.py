@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
@@ -39,17 +39,17 @@ class Table:
                 raise FormatError(f"line {line}, column {name}: {error}") from None
         return values
 
-    def numbers(self, names: Sequence[str]) -> Float64:
-        """Rows x len(names) finite numbers."""
-        return np.array([self._numbers(name) for name in names], np.float64).T
+    def numbers(self, names: Sequence[str], parse: Callable[[str], float] | None = None) -> Float64:
+        """Rows x len(names) finite numbers. `parse` replaces `parse_number`, and may accept more."""
+        return np.array([self._numbers(name, parse or parse_number) for name in names], np.float64).T
 
-    def _numbers(self, name: str) -> Float64:
+    def _numbers(self, name: str, parse: Callable[[str], float]) -> Float64:
         # With only these characters, float() accepts what parse_number does, in a fifth of the time.
         if _NUMBER_CHARACTERS.fullmatch("".join(self.columns[name])):
             with suppress(ValueError):
                 if np.isfinite(values := np.fromiter(map(float, self.columns[name]), np.float64)).all():
                     return values
-        return np.array(self.convert(name, parse_number), np.float64)
+        return np.array(self.convert(name, parse), np.float64)
 
 
 def parse_number(text: str) -> float:
@@ -67,19 +67,29 @@ def decode_text(data: Bytes) -> str:
         ) from None
 
 
-def read_table(data: Bytes, layout: Sequence[str], wanted: Sequence[str] | None = None) -> Table:
+def text_lines(data: Bytes) -> list[str]:
+    return decode_text(data).replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
+
+
+def is_blank(line: str) -> bool:
+    """Also a spreadsheet's row of empty cells."""
+    return not line.strip(' \t,;"\xa0')
+
+
+def read_table(
+    data: Bytes, layout: Sequence[str], wanted: Sequence[str] | None = None, aliases: Mapping[str, str] | None = None
+) -> Table:
     """Read the `wanted` columns (default: all) of a table that has the columns `layout`.
 
     Cells are separated by commas, semicolons, tabs or spaces. A header may name the columns, in any
-    order and among others. Blank lines, `#` comments and titles above the header are skipped.
+    order and among others, also by their `aliases`. Blank lines, `#` comments and titles above the header are skipped.
     """
     wanted = layout if wanted is None else wanted
-    numbered = list(enumerate(decode_text(data).replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1))
-    numbered = [(number, line) for number, line in numbered if line.strip(' \t,;"\xa0')]
+    numbered = [(number, line) for number, line in enumerate(text_lines(data), 1) if not is_blank(line)]
     body = [(number, line) for number, line in numbered if "#" not in line or not _COMMENT.match(line)]
     split = _splitter(re.sub('"[^"]*"', "_", body[-1][1]) if body else "", len(layout))
     rows = [(number, split(line)) for number, line in body]
-    header, rows = _take_header(rows, layout, wanted)
+    header, rows = _take_header(rows, layout, wanted, aliases or {})
     for number, cells in rows:
         while len(cells) > len(header) and not cells[-1]:
             cells.pop()
@@ -117,7 +127,7 @@ def _splitter(sample: str, column_count: int) -> Callable[[str], list[str]]:
 
 
 def _take_header(
-    rows: list[tuple[int, list[str]]], layout: Sequence[str], wanted: Sequence[str]
+    rows: list[tuple[int, list[str]]], layout: Sequence[str], wanted: Sequence[str], aliases: Mapping[str, str]
 ) -> tuple[list[str], list[tuple[int, list[str]]]]:
     """The column names and the data rows.
 
@@ -126,6 +136,7 @@ def _take_header(
     for position, (number, cells) in enumerate(rows):
         # CloudCompare starts its header with two slashes.
         names = [_UNIT.sub("", cell.removeprefix("//")).lower() for cell in cells if not _UNIT.fullmatch(cell)]
+        names = [aliases.get(name, name) for name in names]
         if set(wanted) <= set(names):
             if repeated := [name for name in wanted if names.count(name) > 1]:
                 raise FormatError(f"line {number}: the header has two columns named {repeated[0]}")
