@@ -16,6 +16,7 @@ from .extract import extract
 from .info import info
 from .pack import pack
 from .project import project
+from .track import track
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo,
@@ -24,6 +25,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "info": info,
     "pack": pack,
     "project": project,
+    "track": track,
 }
 
 

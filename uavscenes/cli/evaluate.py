@@ -1,12 +1,17 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from ..errors import PredictionError, UsageError, listed
 from .shared import Calibration, Interval, Quiet, Sequences, Workers, exit_on, parse_size, printable, table
 
-_TASKS = "image-seg, lidar-seg, depth, place, pose or novel-view."
+if TYPE_CHECKING:
+    from ..evaluation import Result
+
+AsJson = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
+Split = Annotated[str, Option(metavar="NAME", help="train, val, test or all.")]
+_TASKS = "image-seg, lidar-seg, depth, place, pose, novel-view or tracking."
 
 
 def _option(metavar: str, text: str) -> Any:
@@ -15,16 +20,30 @@ def _option(metavar: str, text: str) -> Any:
 
 def evaluate(
     task: Annotated[str, Argument(metavar="TASK", help=_TASKS)],
-    root: Annotated[Path, Argument(metavar="ROOT", help="The tree with the truth. For pose, or a TUM file.")],
-    predictions: Annotated[Path, _option("DIR", "Holds a folder for each run. With a TUM file as ROOT, a TUM file.")],
-    split: Annotated[str, _option("NAME", "train, val, test or all.")] = "test",
+    root: Annotated[
+        Path, Argument(metavar="ROOT", help="The truth: a tree. pose: or a TUM file. tracking: a folder of sequences.")
+    ],
+    predictions: Annotated[
+        list[Path],
+        _option(
+            "DIR",
+            "Holds a folder for each run. With a TUM file as ROOT, a TUM file. "
+            "tracking: holds <sequence>.txt, or a folder for each tracker; repeatable.",
+        ),
+    ],
+    split: Split = "test",
     sequence: Sequences = None,
-    as_json: Annotated[bool, Option("--json", help="Print the result as one JSON object.")] = False,
+    as_json: AsJson = False,
     report: Annotated[Path | None, _option("FILE", "Also write an HTML page.")] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace the page if it exists.")] = False,
+    plots: Annotated[Path | None, _option("DIR", "Also write the plots as PNG files.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the page and the plots if they exist.")] = False,
     protocol: Annotated[
         str | None,
-        _option("NAME", "Segmentation: paper (default) or all-classes. depth: uncapped (default) or monodepth2."),
+        _option(
+            "NAME",
+            "Segmentation: paper (default) or all-classes. depth: uncapped (default) or monodepth2. "
+            "tracking: webuav-3m (default) or 101-thresholds.",
+        ),
     ] = None,
     align: Annotated[
         str | None, _option("NAME", "depth: median or least-squares. pose: se3 or sim3. By default none.")
@@ -56,11 +75,9 @@ def evaluate(
     workers: Workers = None,
     quiet: Quiet = False,
 ) -> None:
-    """Score predictions for one of the paper's tasks."""
+    """Score predictions for one of the benchmarks' tasks."""
     from .. import evaluation
-    from ..evaluation import display
     from ..files import check_writable
-    from ..release.tree import UAVScenes
 
     given = {
         "protocol": protocol,
@@ -79,25 +96,40 @@ def evaluate(
         "lpips": lpips,
     }
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    if foreign := [name for name in options if name not in evaluation.task_options(task)]:
+    foreign = [name for name in options if name not in evaluation.task_options(task)]
+    of_tree = [name for name, value in (("interval", interval), ("calibration", calibration)) if value]
+    if foreign := foreign + of_tree * (task not in evaluation.TREE_TASKS):
         raise UsageError(f"{task} does not take {listed('--' + name.replace('_', '-') for name in foreign)}")
     if report:
         check_writable(report, overwrite=overwrite)
-    tree = UAVScenes(root, interval=interval, calibration=calibration) if interval or calibration else root
+    tree: Any = root
+    if of_tree:
+        from ..release.tree import UAVScenes
+
+        tree = UAVScenes(root, interval=interval, calibration=calibration)
     try:
         result = evaluation.evaluate(
             task, tree, predictions, split, sequences=sequence or None, workers=workers, progress=not quiet, **options
         )
     except PredictionError as error:
         return exit_on(error.problems)
+    print_result(result, as_json)
+    if report or plots:
+        from ..report import write_plots, write_report
+
+        if plots:
+            write_plots(result, plots, overwrite=overwrite)
+        if report:
+            write_report(result, report, overwrite=overwrite)
+    return None
+
+
+def print_result(result: "Result", as_json: bool) -> None:
+    from ..evaluation import display
+
     if as_json:
         print(result.to_json())
-    else:
-        print(display.headline(result), *map(printable, result.notes), sep="\n")
-        for grid in display.grids(result):
-            print("\n".join(table(grid, right=range(1, len(grid[0])))))
-    if report:
-        from ..report import write_report
-
-        write_report(result, report, overwrite=overwrite)
-    return None
+        return
+    print(*map(printable, [display.headline(result), *result.notes]), sep="\n")
+    for grid in display.grids(result):
+        print("\n".join(table(grid, right=range(1, len(grid[0])))))

@@ -1,32 +1,37 @@
-"""Scoring a folder of predictions against a tree."""
+"""Scoring predictions in files against the truth."""
 
 import inspect
+import os
+import pkgutil
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..errors import UsageError, listed, one_of, warn
 from ..files import StrPath
-from ..release.selection import Root
-from . import depth, novel_view, place, pose, segmentation
 from .result import Result
 from .submission import Submission
 
+if TYPE_CHECKING:
+    from ..release.selection import Root
+
 __all__ = ["Result", "evaluate", "task_options"]
 
-TASKS: dict[str, Callable[..., Result]] = {
-    "image-seg": segmentation.score_images,
-    "lidar-seg": segmentation.score_scans,
-    "depth": depth.score,
-    "place": place.score,
-    "pose": pose.score,
-    "novel-view": novel_view.score,
+# A task is a function of a Submission and its own options, named here so that only the one in use is imported.
+TREE_TASKS = {
+    "image-seg": "segmentation:score_images",
+    "lidar-seg": "segmentation:score_scans",
+    "depth": "depth:score",
+    "place": "place:score",
+    "pose": "pose:score",
+    "novel-view": "novel_view:score",
 }
+TASKS = TREE_TASKS | {"tracking": "tracking:score"}
 
 
 def evaluate(
     task: str,
-    root: Root,
-    predictions: StrPath,
+    root: "Root",
+    predictions: StrPath | Iterable[StrPath],
     split: str = "test",
     *,
     sequences: Iterable[str] | None = None,
@@ -34,17 +39,23 @@ def evaluate(
     progress: bool = False,
     **options: Any,
 ) -> Result:
-    """Score the files under `predictions/<run>/`. `options` are the task's own, named as in `uavscenes eval`.
+    """Score the files under `predictions`. `options` are the task's own, named as in `uavscenes eval`.
 
     Raises `PredictionError`, naming every file that is missing or cannot be scored.
     """
     if unknown := set(options) - set(task_options(task)):
         raise UsageError(f"{task} has no option {listed(sorted(unknown))}; it has {listed(task_options(task))}")
-    result = TASKS[task](Submission(task, root, predictions, split, sequences, workers, progress), **options)
+    kind = _load("tree:TreeSubmission") if task in TREE_TASKS else Submission
+    paths = [predictions] if isinstance(predictions, str | os.PathLike) else list(predictions)
+    result = _load(TASKS[task])(kind(task, root, paths, split, sequences, workers, progress), **options)
     for message in result.warnings:
         warn(message)
     return result
 
 
 def task_options(task: str) -> list[str]:
-    return list(inspect.signature(TASKS[one_of(task, TASKS, "the task")]).parameters)[1:]
+    return list(inspect.signature(_load(TASKS[one_of(task, TASKS, "the task")])).parameters)[1:]
+
+
+def _load(name: str) -> Callable[..., Any]:
+    return pkgutil.resolve_name(f"{__name__}.{name}")

@@ -12,11 +12,11 @@ from ..metrics.depth import DepthScore, checked_depth
 from ..release.frame import Frame
 from ..release.storage import File
 from .result import FrameScore, Ranking, Result
-from .submission import Submission, merged_by_run
+from .tree import TreeSubmission, merged_by_run
 
 
 def score(
-    submission: Submission, protocol: str = "uncapped", align: str = "none", centre_square: bool = False
+    submission: TreeSubmission, protocol: str = "uncapped", align: str = "none", centre_square: bool = False
 ) -> Result:
     new = partial(DepthScore, protocol, align)
     new()

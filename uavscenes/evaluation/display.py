@@ -21,7 +21,14 @@ _LABELS = {
     "psnr": "PSNR dB",
     "ssim": "SSIM",
     "lpips": "LPIPS",
+    "auc": "AUC %",
+    "pre": "Pre %",
+    "npre": "nPre %",
+    "cauc": "cAUC %",
+    "macc": "mAcc %",
+    "fps": "Frames/s",
 }
+_DECIMALS = {"psnr": 2, "fps": 1, "sequences": 0}
 
 
 def label(metric: str) -> str:
@@ -41,7 +48,7 @@ def shown(metric: str, value: Any) -> Any:
 def number(metric: str, value: float | None) -> str:
     if value is None or math.isnan(value):
         return "-"
-    decimals = 1 if label(metric).endswith("%") else 2 if metric == "psnr" else 3
+    decimals = 1 if label(metric).endswith("%") else _DECIMALS.get(metric, 3)
     return f"{shown(metric, value):.{decimals}f}"
 
 
@@ -53,17 +60,20 @@ def grid(heading: str, rows: dict[str, Metrics]) -> list[list[str]]:
     return [list(line) for line in zip(*lines, strict=True)] if len(metrics) > 7 else lines
 
 
+def _comparison(heading: str, rows: dict[str, Metrics], metric: str) -> list[list[str]]:
+    header = [f"{heading}, {label(metric)}", *next(iter(rows.values()))]
+    return [header, *([name, *(number(metric, value) for value in row.values())] for name, row in rows.items())]
+
+
 def grids(result: Result) -> list[list[list[str]]]:
-    """The result's tables. The last one ends with the overall metrics."""
+    """The result's tables. The last one has the overall metrics."""
+    if result.shown:
+        return [_comparison(name, rows, metric) if metric else grid(name, rows) for name, rows, metric in result.shown]
     *others, (last, rows) = result.tables.items()
     overall = "All" if "All" not in rows else "All together"
     return [grid(name.capitalize(), table) for name, table in [*others, (last, rows | {overall: result.metrics})]]
 
 
 def headline(result: Result) -> str:
-    coverage = result.coverage
-    text = f"{result.task}, protocol {result.protocol}: {coverage['frames']} frames"
-    if "split" in coverage:
-        runs = f"{len(coverage['runs'])} run{'s' * (len(coverage['runs']) > 1)}"
-        text += f" in {runs} of the {coverage['split']} split" if coverage["scheme"] else f" in {runs} chosen"
+    text = f"{result.task}, protocol {result.protocol}: {result.coverage['frames']} frames {result.scope}".rstrip()
     return text + " (PARTIAL: this is not the whole split)" * result.partial

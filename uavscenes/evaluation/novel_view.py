@@ -11,10 +11,10 @@ from ..release.pinhole import pinhole_view
 from ..release.run import read_image_size
 from ..release.storage import File
 from .result import FrameScore, Ranking, Result
-from .submission import Submission, merged_by_run
+from .tree import TreeSubmission, merged_by_run
 
 
-def score(submission: Submission, lpips: str = "3dgs", size: Size = None, interpolated: bool = False) -> Result:
+def score(submission: TreeSubmission, lpips: str = "3dgs", size: Size = None, interpolated: bool = False) -> Result:
     one_of(lpips, ("3dgs", "nerfstudio", "none"), "lpips")
     size = checked_size(size)
     submission.select("novel-view", ("image", "pose"), measured_only=not interpolated)

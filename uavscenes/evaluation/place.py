@@ -12,11 +12,11 @@ from ..metrics.place import NO_POSITIVE, PlaceScore, checked_descriptors
 from ..release.catalogue import PLACE_RADIUS
 from ..release.places import Places, modality_fields
 from .result import FrameScore, Ranking, Result
-from .submission import Submission
+from .tree import TreeSubmission
 
 
 def score(
-    submission: Submission,
+    submission: TreeSubmission,
     radius: float = PLACE_RADIUS,
     modality: str | None = None,
     database: Iterable[str] | None = None,

@@ -17,7 +17,7 @@ from ..release.catalogue import site_of
 from ..release.storage import DiskFile, File
 from ..release.tree import UAVScenes
 from .result import FrameScore, Ranking, Result
-from .submission import Submission
+from .tree import TreeSubmission
 
 
 class _Match(NamedTuple):
@@ -31,7 +31,7 @@ class _Match(NamedTuple):
 
 
 def score(
-    submission: Submission,
+    submission: TreeSubmission,
     align: str = "none",
     max_gap: float = 0.01,
     missing: str = "error",
@@ -82,7 +82,7 @@ def score(
 
 
 def _inputs(
-    submission: Submission, interpolated: bool, site: str | None
+    submission: TreeSubmission, interpolated: bool, site: str | None
 ) -> tuple[dict[str, Trajectory], dict[str, File]]:
     root = submission.root
     if not isinstance(root, UAVScenes) and Path(root).is_file() and Path(root).suffix.lower() != ".zip":

@@ -3,12 +3,15 @@
 import json
 import math
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import __version__
+from ..arrays import Array
 from ..metrics.base import Metrics
-from ..release.frame import Frame
-from ..release.storage import File
+
+if TYPE_CHECKING:
+    from ..release.frame import Frame
+    from ..release.storage import File
 
 VERSION = 1
 
@@ -19,8 +22,8 @@ class FrameScore(NamedTuple):
     run: str
     stamp: int
     value: float
-    frame: Frame | None = None
-    evidence: File | Frame | None = None
+    frame: "Frame | None" = None
+    evidence: "File | Frame | None" = None
 
 
 class Ranking(NamedTuple):
@@ -36,6 +39,24 @@ class Ranking(NamedTuple):
         return sorted(scored, key=lambda frame: frame.value, reverse=self.higher_is_better)
 
 
+class Shown(NamedTuple):
+    """A table for people. With a `metric`, the columns are names, and every cell is that metric."""
+
+    heading: str
+    rows: dict[str, Metrics]
+    metric: str | None = None
+
+
+class Curves(NamedTuple):
+    """A plot of shares against a threshold. `lines` has each one's legend."""
+
+    title: str
+    x_label: str
+    y_label: str
+    x: Array
+    lines: dict[str, Array]
+
+
 @dataclass(repr=False)
 class Result:
     task: str
@@ -45,13 +66,19 @@ class Result:
     """What was scored: the split, its runs and frames, and what was missing or surplus."""
     settings: dict[str, Any]
     tables: dict[str, dict[str, Metrics]]
-    """The metrics by `class`, `run` or `site`."""
-    ranking: Ranking
+    """The metrics by `class`, `run`, `site` and the like."""
+    ranking: Ranking | None = None
     details: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     plotted: dict[str, Any] = field(default_factory=dict)
     """Arrays for the report, which are not stored."""
+    scope: str = ""
+    """What the frames are of, for the headline."""
+    shown: list[Shown] = field(default_factory=list)
+    """What the terminal and the report show in place of `tables`."""
+    curves: dict[str, Curves] = field(default_factory=dict)
+    """Plots, by the name of their file."""
 
     @property
     def partial(self) -> bool:

@@ -18,13 +18,17 @@ from ..release.layout import Modality
 from ..release.run import read_image_size
 from ..release.storage import File
 from .result import FrameScore, Ranking, Result
-from .submission import Submission, merged_by_run
+from .tree import TreeSubmission, merged_by_run
 
 PAPER_SIZE = 224
 
 
 def score_images(
-    submission: Submission, protocol: str = "paper", scheme: str = "paper", size: Size = None, ids: str | None = None
+    submission: TreeSubmission,
+    protocol: str = "paper",
+    scheme: str = "paper",
+    size: Size = None,
+    ids: str | None = None,
 ) -> Result:
     selection = submission.select("segmentation", ("mask",), if_present=("image",), scheme=scheme)
     scorer, size = _Scorer(protocol, selection.classes(), ids), checked_size(size)
@@ -51,7 +55,7 @@ def score_images(
 
 
 def score_scans(
-    submission: Submission, protocol: str = "paper", scheme: str = "paper", ids: str | None = None
+    submission: TreeSubmission, protocol: str = "paper", scheme: str = "paper", ids: str | None = None
 ) -> Result:
     selection = submission.select("segmentation", ("point_labels",), if_present=("points",), scheme=scheme)
     scorer = _Scorer(protocol, selection.classes(), ids)
@@ -126,7 +130,7 @@ class _Scorer:
 
     def result(
         self,
-        submission: Submission,
+        submission: TreeSubmission,
         pairs: list[tuple[Frame, File]],
         scores: list[SegmentationScore],
         settings: dict[str, Any],

@@ -1,4 +1,4 @@
-"""A result as one HTML page that needs no other file, and no network."""
+"""A result as one HTML page that needs no other file and no network, or as pictures of its plots."""
 
 import base64
 import json
@@ -16,10 +16,9 @@ from ..evaluation.published import PUBLISHED
 from ..evaluation.result import FrameScore, Result
 from ..files import StrPath, check_writable, write_atomic
 from ..formats.stamps import format_stamp
-from .panels import panels
 from .plots import plots
 
-__all__ = ["write_report"]
+__all__ = ["write_plots", "write_report"]
 
 _EXAMPLES = 3
 
@@ -27,7 +26,7 @@ _EXAMPLES = 3
 def write_report(result: Result, path: StrPath, *, overwrite: bool = False) -> None:
     """Tables, plots, the best and worst frames, and the paper's figures. It reads those frames' files again."""
     check_writable(Path(path), overwrite=overwrite)
-    ranked, published = result.ranking.best_first, PUBLISHED[result.task]
+    ranked, published = result.ranking.best_first if result.ranking else [], PUBLISHED.get(result.task)
     best = ranked[: min(_EXAMPLES, len(ranked) // 2)]
     worst = ranked[len(best) :][::-1][:_EXAMPLES]
     classes = result.plotted.get("classes")
@@ -38,13 +37,23 @@ def write_report(result: Result, path: StrPath, *, overwrite: bool = False) -> N
         cards=[(display.label(name), display.number(name, value)) for name, value in result.metrics.items()],
         grids=display.grids(result),
         published=published,
-        comparisons=_comparisons(result),
-        plots=[(title, _embedded("svg+xml", svg)) for title, svg in plots(result)],
+        comparisons=_comparisons(result) if published else [],
+        plots=[(title, _embedded("svg+xml", svg)) for title, svg in plots(result, "svg").values()],
         legend=list(zip(classes.names, classes.colors, strict=True)) if classes else [],
         examples={"Worst": [_example(result, at) for at in worst], "Best": [_example(result, at) for at in best]},
         stored=json.dumps(result.to_dict() | {"confusion": "see the plot"} if classes else result.to_dict(), indent=1),
     )
     write_atomic(Path(path), page.encode(errors="replace"))
+
+
+def write_plots(result: Result, folder: StrPath, *, overwrite: bool = False) -> list[Path]:
+    """Each of the report's plots as a PNG file."""
+    pictures = {Path(folder, f"{name}.png"): png for name, (_, png) in plots(result, "png").items()}
+    for path in pictures:
+        check_writable(path, overwrite=overwrite)
+    for path, png in pictures.items():
+        write_atomic(path, png)
+    return list(pictures)
 
 
 def _comparisons(result: Result) -> list[list[list[str]]]:
@@ -66,6 +75,9 @@ def _comparisons(result: Result) -> list[list[list[str]]]:
 
 
 def _example(result: Result, at: FrameScore) -> dict[str, Any]:
+    from .panels import panels  # which loads all that reads a tree
+
+    assert result.ranking
     metric = result.ranking.metric
     caption = f"{at.run} {format_stamp(at.stamp)}: {display.label(metric)} {display.number(metric, at.value)}"
     try:

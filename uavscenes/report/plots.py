@@ -1,8 +1,9 @@
-"""The report's plots, as SVG."""
+"""The report's plots."""
 
 import io
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import matplotlib
@@ -12,27 +13,43 @@ from matplotlib.figure import Figure
 
 from ..evaluation import display
 from ..evaluation.published import PUBLISHED
-from ..evaluation.result import Result
+from ..evaluation.result import Curves, Ranking, Result
 
 # Names are users' text: never mathematics, and left to the browser's fonts.
 _STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "uavscenes", "font.size": 8}
 _MOST_POINTS = 1500
+_MOST_CURVES = 20
 
 
-def plots(result: Result) -> list[tuple[str, bytes]]:
-    """Each with its title."""
-    drawn = []
+def plots(result: Result, kind: str) -> dict[str, tuple[str, bytes]]:
+    """The title and the `svg` or `png` file of each, by name."""
+    draws: dict[str, Callable[[Axes], str]] = {name: partial(_curves, curves=of) for name, of in result.curves.items()}
+    draws |= {name: partial(draw, result=result) for name, draw in _OF_TASK.get(result.task, {}).items()}
+    if ranking := result.ranking:
+        draws |= {"frames": partial(_over_time, ranking=ranking), "spread": partial(_distribution, ranking=ranking)}
+    drawn = {}
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        for draw in (*_OF_TASK.get(result.task, ()), _over_time, _distribution):
-            figure, stream = (
-                Figure((5.3, 4.4 if draw in (_class_iou, _confusion) else 3.2), layout="constrained"),
-                io.BytesIO(),
-            )
-            title = draw(figure.subplots(), result)
-            figure.savefig(stream, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
-            drawn.append((title, stream.getvalue()))
+        for name, draw in draws.items():
+            figure, stream = Figure((5.3, 4.4 if name in _BY_CLASS else 3.2), layout="constrained"), io.BytesIO()
+            title = draw(figure.subplots())
+            if kind == "svg":  # the page gives it a caption
+                figure.savefig(stream, format=kind, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+            else:
+                figure.suptitle(title)
+                figure.savefig(stream, format=kind, dpi=200)
+            drawn[name] = title, stream.getvalue()
     return drawn
+
+
+def _curves(axes: Axes, curves: Curves) -> str:
+    for rank, (legend, shares) in enumerate(list(curves.lines.items())[:_MOST_CURVES]):
+        short = legend if len(legend) <= 36 else f"{legend[:16]}…{legend[-19:]}"
+        axes.plot(curves.x, shares, "-" if rank < 10 else "--", color=f"C{rank % 10}", linewidth=1.2, label=short)
+    axes.set(xlabel=curves.x_label, ylabel=curves.y_label, xlim=curves.x[[0, -1]], ylim=(0, 1.01))
+    axes.grid(color="0.9")
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=7, labelspacing=0.25, borderpad=0)
+    return curves.title + f", the best {_MOST_CURVES} of {len(curves.lines)}" * (len(curves.lines) > _MOST_CURVES)
 
 
 def _class_iou(axes: Axes, result: Result) -> str:
@@ -77,6 +94,7 @@ def _tracks(axes: Axes, result: Result) -> str:
 
 def _found(axes: Axes, result: Result) -> str:
     """Sites can be far apart, so this shows the one that has the first query."""
+    assert result.ranking
     origin, radius = result.plotted["queries"][0], result.settings["radius"]
     misses = np.array([frame.value for frame in result.ranking.frames])
     for places, colour, name in (
@@ -92,13 +110,13 @@ def _found(axes: Axes, result: Result) -> str:
     return f"Queries around {result.ranking.frames[0].run}"
 
 
-def _over_time(axes: Axes, result: Result) -> str:
-    label, runs = display.label(result.ranking.metric), dict.fromkeys(frame.run for frame in result.ranking.frames)
+def _over_time(axes: Axes, ranking: Ranking) -> str:
+    label, runs = display.label(ranking.metric), dict.fromkeys(frame.run for frame in ranking.frames)
     for run in runs:
-        stamps, values = np.array([(frame.stamp, frame.value) for frame in result.ranking.frames if frame.run == run]).T
+        stamps, values = np.array([(frame.stamp, frame.value) for frame in ranking.frames if frame.run == run]).T
         axes.plot(
             (stamps - stamps[0]) / 1e9,
-            display.shown(result.ranking.metric, values),
+            display.shown(ranking.metric, values),
             "-" if len(values) > 50 else ".-",
             linewidth=0.7,
         )
@@ -107,18 +125,19 @@ def _over_time(axes: Axes, result: Result) -> str:
     return "Each frame's score"
 
 
-def _distribution(axes: Axes, result: Result) -> str:
-    label = display.label(result.ranking.metric)
-    values = display.shown(result.ranking.metric, np.sort([frame.value for frame in result.ranking.best_first]))
+def _distribution(axes: Axes, ranking: Ranking) -> str:
+    label = display.label(ranking.metric)
+    values = display.shown(ranking.metric, np.sort([frame.value for frame in ranking.best_first]))
     axes.step(values, 100 * np.arange(1, len(values) + 1) / max(len(values), 1), where="post")
     axes.set(xlabel=label, ylabel="Frames at or below, %", ylim=(0, 101))
     axes.grid(color="0.9")
     return "How the frames' scores are spread"
 
 
-_OF_TASK: dict[str, tuple[Callable[[Axes, Result], str], ...]] = {
-    "image-seg": (_class_iou, _confusion),
-    "lidar-seg": (_class_iou, _confusion),
-    "place": (_found,),
-    "pose": (_tracks,),
+_BY_CLASS: dict[str, Callable[..., str]] = {"class_iou": _class_iou, "confusion": _confusion}
+_OF_TASK: dict[str, dict[str, Callable[..., str]]] = {
+    "image-seg": _BY_CLASS,
+    "lidar-seg": _BY_CLASS,
+    "place": {"queries": _found},
+    "pose": {"paths": _tracks},
 }
