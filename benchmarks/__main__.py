@@ -10,7 +10,7 @@ import cv2
 import torch
 from threadpoolctl import threadpool_limits
 
-from . import bags, datasets, gpu, loaders, pack, scale, scoring, tools
+from . import bags, datasets, gpu, loaders, pack, scale, scoring, tools, tracking
 from .inputs import Inputs
 
 USUAL = {
@@ -20,6 +20,7 @@ USUAL = {
     "extract": tools.extract,
     "project": tools.project,
     "accumulators": scoring.accumulators,
+    "tracking": tracking.scoring,
     "start-up": scale.start_up,
     "opening": scale.opening,
     "memory": scale.memory,
