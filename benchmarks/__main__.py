@@ -10,7 +10,7 @@ import cv2
 import torch
 from threadpoolctl import threadpool_limits
 
-from . import bags, datasets, gpu, loaders, pack, scale, scoring, tools, tracking
+from . import bags, datasets, drones, gpu, labelling, loaders, pack, scale, scoring, tools, tracking
 from .inputs import Inputs
 
 USUAL = {
@@ -31,6 +31,10 @@ BENCHMARKS = USUAL | {
     "gpu": gpu.feeding,
     "scoring": scoring.tasks,
     "lpips": scoring.lpips,
+    "boxes": drones.boxes,
+    "masks": drones.masks,
+    "label": labelling.video,
+    "detection": labelling.detection,
     "bags": bags.reading,
     "extract-others": bags.extracting,
     "extract-memory": bags.memory,

@@ -1,9 +1,11 @@
 """A toolkit for UAVScenes and other camera-LiDAR flights."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from .lazy import on_first_use
 
 if TYPE_CHECKING:
+    from . import tracking, uavdb
     from .bags.bag import Bag
     from .datasets.collate import collate
     from .datasets.depth import DepthDataset
@@ -62,10 +64,11 @@ __all__ = [
     "read_calibration",
     "read_tum",
     "sparse_depth",
+    "tracking",
+    "uavdb",
     "write_tum",
 ]
 
-# Names load on first use, so that importing the package loads neither torch nor numba.
 _MODULES = {
     "Bag": "bags.bag",
     "Camera": "geometry.camera",
@@ -97,14 +100,11 @@ _MODULES = {
     "read_calibration": "formats.calibration",
     "read_tum": "formats.tum",
     "sparse_depth": "geometry.projection",
+    "tracking": "tracking",
+    "uavdb": "uavdb",
     "write_tum": "formats.tum",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+__getattr__ = on_first_use(__name__, _MODULES)
 
 
 def __dir__() -> list[str]:

@@ -14,6 +14,7 @@ from .demo import demo
 from .evaluate import evaluate
 from .extract import extract
 from .info import info
+from .label import label
 from .pack import pack
 from .project import project
 from .track import track
@@ -23,6 +24,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "eval": evaluate,
     "extract": extract,
     "info": info,
+    "label": label,
     "pack": pack,
     "project": project,
     "track": track,

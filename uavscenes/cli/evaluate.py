@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 AsJson = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
 Split = Annotated[str, Option(metavar="NAME", help="train, val, test or all.")]
-_TASKS = "image-seg, lidar-seg, depth, place, pose, novel-view or tracking."
+_TASKS = "image-seg, lidar-seg, depth, place, pose, novel-view, tracking or detection."
 
 
 def _option(metavar: str, text: str) -> Any:
@@ -21,14 +21,19 @@ def _option(metavar: str, text: str) -> Any:
 def evaluate(
     task: Annotated[str, Argument(metavar="TASK", help=_TASKS)],
     root: Annotated[
-        Path, Argument(metavar="ROOT", help="The truth: a tree. pose: or a TUM file. tracking: a folder of sequences.")
+        Path,
+        Argument(
+            metavar="ROOT",
+            help="The truth: a tree. pose: or a TUM file. tracking: a folder of sequences. "
+            "detection: a labelled folder, or a COCO file.",
+        ),
     ],
     predictions: Annotated[
         list[Path],
         _option(
             "DIR",
             "Holds a folder for each run. With a TUM file as ROOT, a TUM file. "
-            "tracking: holds <sequence>.txt, or a folder for each tracker; repeatable.",
+            "tracking: holds <sequence>.txt, or a folder for each tracker; repeatable. detection: a JSON file.",
         ),
     ],
     split: Split = "test",

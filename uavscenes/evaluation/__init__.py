@@ -25,7 +25,7 @@ TREE_TASKS = {
     "pose": "pose:score",
     "novel-view": "novel_view:score",
 }
-TASKS = TREE_TASKS | {"tracking": "tracking:score"}
+TASKS = TREE_TASKS | {"tracking": "tracking:score", "detection": "detection:score"}
 
 
 def evaluate(

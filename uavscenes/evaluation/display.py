@@ -26,6 +26,10 @@ _LABELS = {
     "npre": "nPre %",
     "cauc": "cAUC %",
     "macc": "mAcc %",
+    "ap50": "AP50 %",
+    "ap50_95": "AP50-95 %",
+    "mask_ap50": "Mask AP50 %",
+    "mask_ap50_95": "Mask AP50-95 %",
     "fps": "Frames/s",
 }
 _DECIMALS = {"psnr": 2, "fps": 1, "sequences": 0}

@@ -53,7 +53,7 @@ class Table:
 
 
 def parse_number(text: str) -> float:
-    if not _NUMBER.fullmatch(text) or not abs(value := float(text)) < float("inf"):
+    if not _NUMBER.fullmatch(text) or not abs(value := float(text.replace(",", "."))) < float("inf"):
         raise FormatError(f"expected a finite number, found {text[:40]!r}")
     return value
 

@@ -5,7 +5,7 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
@@ -17,6 +17,11 @@ R = TypeVar("R")
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def progress_bar(total: int, label: str, unit: str, shown: bool, delay: float = 0, items: Any = None) -> Any:
+    pause = 0.1 if sys.stderr and sys.stderr.isatty() else 5  # spare log files
+    return tqdm(items, label, total, unit=unit, disable=not (shown and total), mininterval=pause, delay=delay)
 
 
 def run(
@@ -56,15 +61,7 @@ def run(
             with lock:
                 bar.update()
 
-    pause = 0.1 if sys.stderr and sys.stderr.isatty() else 5  # spare log files
-    bar = tqdm(
-        total=len(items),
-        desc=label,
-        unit=unit,
-        disable=not (progress and items),
-        mininterval=pause,
-        delay=delay,
-    )
+    bar = progress_bar(len(items), label, unit, progress, delay)
     with bar, ThreadPoolExecutor(workers) as pool:
         try:
             futures = [pool.submit(drain) for _ in range(workers)]

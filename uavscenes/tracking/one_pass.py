@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
-from tqdm import tqdm
 
 from ..arrays import Float64, UInt8, as_array
 from ..errors import FormatError, UAVScenesError, UsageError, listed, one_of
 from ..files import StrPath, prepare_folder, write_atomic
 from ..formats.tracks import encode_boxes, encode_times
+from ..jobs.runner import progress_bar
 from .results import TIME_SUFFIX, TIMES
 from .sequences import TrackingSequence, find_sequences
 from .trackers import comes_from, instance, load_tracker
@@ -105,7 +105,7 @@ def track(
 
     # Not on the runner's threads: trackers expect the main one, and Ctrl-C must not wait for a sequence to end.
     pending = [name for name in found if name not in kept]
-    for name in tqdm(pending, "track", unit="sequence", disable=not (progress and pending)):
+    for name in progress_bar(len(pending), "track", "sequence", progress, items=pending):
         try:
             follow(found[name])
             tracked.written.append(name)

@@ -1,0 +1,51 @@
+"""Frames from a video or a folder of pictures, as a viewer shows them."""
+
+import io
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+
+from ..arrays import Bytes, UInt8
+from .image import decode_rgb
+
+PICTURES = (".jpg", ".jpeg", ".png")
+VIDEOS = (".mp4", ".avi", ".mov", ".mkv")
+
+
+def files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """With 2.jpg before 10.jpg."""
+    paths = (path for path in folder.glob("[!.]*") if path.suffix.lower() in suffixes)
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(30), path.name))
+
+
+def open_video(path: Path) -> cv2.VideoCapture:
+    video = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
+    video.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
+    return video
+
+
+def grabs(video: cv2.VideoCapture) -> Iterator[cv2.VideoCapture]:
+    """The video at each frame in turn. Only those given to `retrieved` are converted."""
+    while video.grab():
+        yield video
+
+
+def retrieved(video: cv2.VideoCapture) -> UInt8:
+    return np.asarray(cv2.cvtColor(video.retrieve()[1], cv2.COLOR_BGR2RGB), np.uint8)
+
+
+def decode_upright(data: Bytes) -> tuple[UInt8, bool]:
+    """RGB pixels, and whether they were turned as the file's EXIF asks."""
+    pixels = decode_rgb(data)
+    if b"Exif\0\0" not in bytes(data[:65536]):
+        return pixels, False
+    orientation = Image.open(io.BytesIO(data)).getexif().get(ExifTags.Base.Orientation, 1)
+    if orientation not in range(2, 9):
+        return pixels, False
+    picture = Image.fromarray(pixels)
+    picture.getexif()[ExifTags.Base.Orientation] = orientation
+    return np.asarray(ImageOps.exif_transpose(picture)), True
