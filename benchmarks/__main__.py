@@ -39,7 +39,7 @@ BENCHMARKS = USUAL | {
     "extract-others": bags.extracting,
     "extract-memory": bags.memory,
 }
-_LINE = "{:<58}{:>10}{:>10}{:>9}{:>11}  {}"
+_LINE = "{:<58}{:>10}{:>10}{:>11}{:>12}  {}"
 
 
 def main() -> None:

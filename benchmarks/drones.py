@@ -38,7 +38,7 @@ def boxes(_: Inputs) -> Iterator[Row]:
         yield _row(f"  the same, enlarged {scale} times", box_from_point, stray=_STRAY, scale=scale)
     for method, limit in _MOST_MILLISECONDS.items():
         with one_core():
-            _, seconds = _measured("rgb", partial(box_from_point, method=method), 0, 4)
+            seconds = _measured("rgb", partial(box_from_point, method=method), 0, 4)[1]
         yield limit_row(f"{method}, a point in 4096 x 4096", 1000 * seconds, limit, "ms")
 
 

@@ -53,7 +53,8 @@ def detection(inputs: Inputs) -> Iterator[Row]:
     if not math.isclose(theirs(), ours().metrics["ap50_95"]):
         raise AssertionError(f"pycocotools scores {theirs()}, and we {ours().metrics}")
     with one_core():
-        yield ratio_row(f"evaluate detection, {len(found)} boxes; pycocotools", *in_turns(theirs, ours, rounds=3), 2)
+        before, after = in_turns(theirs, ours, rounds=3)
+    yield ratio_row(f"evaluate detection, {len(found)} boxes; pycocotools", before, after, 2)
 
 
 def _write_video(inputs: Inputs, frames: int) -> tuple[Path, Path]:
