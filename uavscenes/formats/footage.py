@@ -35,7 +35,8 @@ def grabs(video: cv2.VideoCapture) -> Iterator[cv2.VideoCapture]:
 
 
 def retrieved(video: cv2.VideoCapture) -> UInt8:
-    return np.asarray(cv2.cvtColor(video.retrieve()[1], cv2.COLOR_BGR2RGB), np.uint8)
+    pixels = video.retrieve()[1]
+    return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, pixels), np.uint8)
 
 
 def decode_upright(data: Bytes) -> tuple[UInt8, bool]:

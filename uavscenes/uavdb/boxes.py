@@ -43,7 +43,7 @@ def box_from_point(
         raise UsageError(f"size is in pixels, from 1; got {size}")
     if one_of(method, METHODS, "method") == "contrast":
         window, corner = around(pixels, at, REACH)
-        others = [as_rgb(around(checked_image(other), at, REACH)[0]) for other in backgrounds]
+        others = [(as_rgb(around(checked_image(other), at, REACH)[0]), None) for other in backgrounds]
         box = moved(vote(as_rgb(window), at - corner, others).box, corner)
     elif method == "sam2-point":
         from .sam import whole_frame_model

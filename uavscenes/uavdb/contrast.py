@@ -18,6 +18,7 @@ REACH = 144
 _MARGIN, _GROWTH, _SMALLEST, _WHERE_NOTHING_SHOWS = 1.3, 1.02, (10, 8), (16, 12)
 _SOFTENING = 2  # pixels added to a size, so that a speck's logarithm does not outweigh the rest
 _MOTION_BONUS = 1.0
+_MOVED = 0.3  # of the box, for a frame to show what is behind the target
 _SAME_VIEW = 8  # the most that the median pixel differs
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
@@ -29,12 +30,21 @@ class Vote(NamedTuple):
     certainty: float
 
 
-def vote(image: UInt8, point: Float64, backgrounds: Sequence[UInt8] = ()) -> Vote:
-    """`backgrounds` are the same view without the target. Then what has moved votes as well."""
+def vote(image: UInt8, point: Float64, others: Sequence[tuple[UInt8, Float64 | None]] = ()) -> Vote:
+    """`others` are the same view at other times, each with how far the target has moved, or None if it is gone.
+
+    Where they show what is behind it, what has changed votes as well.
+    """
     boxes, scores = _voters(image, point)
-    if still := [other for other in backgrounds if _is_same_view(image, other)]:
-        moved, moved_scores = _voters(_change(image, still), point)
-        boxes, scores = np.hstack([boxes, moved]), np.concatenate([scores, moved_scores + _MOTION_BONUS])
+    alone = _counted(point, boxes, scores)
+    clear = [other for other, way in others if way is None or (np.abs(way) > _MOVED * alone.box[2:]).any()]
+    if not (still := [other for other in clear if _is_same_view(image, other)]):
+        return alone
+    moved, moved_scores = _voters(_change(image, still), point)
+    return _counted(point, np.hstack([boxes, moved]), np.concatenate([scores, moved_scores + _MOTION_BONUS]))
+
+
+def _counted(point: Float64, boxes: Float64, scores: Float64) -> Vote:
     if not len(scores):
         return Vote(np.array([*(point - np.divide(_WHERE_NOTHING_SHOWS, 2)), *_WHERE_NOTHING_SHOWS]), 0.0)
     weights = np.exp(scores - scores.max())

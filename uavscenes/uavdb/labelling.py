@@ -17,8 +17,6 @@ from .sam import CONTEXT, Mask, Sam2
 from .sources import Key, Picture, Source
 from .windows import around, clipped, moved
 
-_MOVED = 0.3  # of the box, for a frame to show what is behind the target
-
 
 @dataclass
 class Draft:
@@ -93,13 +91,8 @@ def _finished(draft: Draft, windows: dict[Key, UInt8]) -> Draft:
     """Another method's box is as certain as it is near the default's."""
     pixels, corner = around(draft.pixels, draft.point - draft.corner, REACH)
     corner, points = corner + draft.corner, draft.wanted.neighbours
-    found = vote(pixels, draft.point - corner)
-    if backgrounds := [
-        window
-        for key, window in windows.items()
-        if (there := points[key]) is None or (np.abs(there - draft.point) > _MOVED * found.box[2:]).any()
-    ]:
-        found = vote(pixels, draft.point - corner, backgrounds)
+    ways = (None if (there := points[key]) is None else there - draft.point for key in windows)
+    found = vote(pixels, draft.point - corner, list(zip(windows.values(), ways, strict=True)))
     box = clipped(moved(found.box, corner), *draft.size)
     draft.box = draft.box if draft.box.size else box
     draft.certainty = found.certainty * iou(draft.box[:, None], box[:, None]).item()

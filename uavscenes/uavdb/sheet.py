@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 import simplejpeg
 
-from ..arrays import UInt8
+from ..arrays import Bytes, UInt8
 from ..formats import coco, image
+from ..geometry.view import View
 from ..release.storage import DiskFile
 from .layout import LabelFiles
 from .records import Label
@@ -33,14 +34,19 @@ def _tile(root: Path, label: Label) -> UInt8:
     box = np.array(label.box)
     scale = _TILE / max(2.5 * box[2:].max(), 32)
     shift = _TILE / 2 - scale * (box[:2] + box[2:] / 2)
+    corner = np.maximum(-shift // scale, 0).astype(int)
+    columns, rows = (slice(start, start + int(_TILE / scale) + 3) for start in corner.tolist())
+
+    def shown(data: Bytes) -> UInt8:
+        return image.decode_view(data, View.of(*image.image_size(data)), (rows, columns))
 
     def enlarged(pixels: UInt8) -> UInt8:
-        matrix = np.column_stack([scale * np.eye(2), shift + (scale - 1) / 2])
+        matrix = np.column_stack([scale * np.eye(2), shift + scale * corner + (scale - 1) / 2])
         return np.asarray(cv2.warpAffine(pixels, matrix, (_TILE, _TILE), flags=cv2.INTER_NEAREST), np.uint8)
 
-    tile = enlarged(DiskFile(str(LabelFiles.of(root, label.split, label.stem).image)).decode(image.decode_rgb))
+    tile = enlarged(DiskFile(str(LabelFiles.of(root, label.split, label.stem).image)).decode(shown))
     if label.mask and not label.mask_failed:
-        mask = enlarged(coco.decode_mask({"size": [label.height, label.width], "counts": label.mask}))
+        mask = enlarged(coco.decode_mask({"size": [label.height, label.width], "counts": label.mask})[rows, columns])
         tile[mask > cv2.erode(mask, np.ones((3, 3)))] = _MASK
     corners = np.rint(scale * np.array([box[:2], box[:2] + box[2:]]) + shift).astype(int).tolist()
     cv2.rectangle(tile, corners[0], corners[1], _FAILED if label.mask_failed else _BOX)
