@@ -10,7 +10,7 @@ import cv2
 import torch
 from threadpoolctl import threadpool_limits
 
-from . import bags, datasets, drones, gpu, labelling, loaders, pack, scale, scoring, tools, tracking
+from . import bags, datasets, drones, gpu, labelling, loaders, pack, scale, scoring, tools, tracking, training
 from .inputs import Inputs
 
 USUAL = {
@@ -35,6 +35,8 @@ BENCHMARKS = USUAL | {
     "masks": drones.masks,
     "label": labelling.video,
     "detection": labelling.detection,
+    "models": training.models,
+    "sparse": training.sparse,
     "bags": bags.reading,
     "extract-others": bags.extracting,
     "extract-memory": bags.memory,

@@ -7,6 +7,8 @@ from .lazy import on_first_use
 if TYPE_CHECKING:
     from . import tracking, uavdb
     from .bags.bag import Bag
+    from .baselines.prediction import predict
+    from .baselines.training import train
     from .datasets.collate import collate
     from .datasets.depth import DepthDataset
     from .datasets.image_seg import ImageSegDataset
@@ -59,12 +61,14 @@ __all__ = [
     "evaluate",
     "extract_bag",
     "pack_tree",
+    "predict",
     "project_labels",
     "project_tree",
     "read_calibration",
     "read_tum",
     "sparse_depth",
     "tracking",
+    "train",
     "uavdb",
     "write_tum",
 ]
@@ -95,12 +99,14 @@ _MODULES = {
     "evaluate": "evaluation",
     "extract_bag": "jobs.extract.job",
     "pack_tree": "jobs.pack",
+    "predict": "baselines.prediction",
     "project_labels": "geometry.projection",
     "project_tree": "jobs.project",
     "read_calibration": "formats.calibration",
     "read_tum": "formats.tum",
     "sparse_depth": "geometry.projection",
     "tracking": "tracking",
+    "train": "baselines.training",
     "uavdb": "uavdb",
     "write_tum": "formats.tum",
 }

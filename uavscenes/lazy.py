@@ -4,6 +4,8 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
+from .errors import MissingDataError
+
 
 def on_first_use(package: str, modules: dict[str, str]) -> Callable[[str], Any]:
     """A package's `__getattr__`, from the module of each name. A name that is its module's gives the module."""
@@ -15,3 +17,12 @@ def on_first_use(package: str, modules: dict[str, str]) -> Callable[[str], Any]:
         return module if name == modules[name] else getattr(module, name)
 
     return load
+
+
+def from_extra(module: str, extra: str, advice: str = "") -> Any:
+    """Import a module that only an extra installs."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        message = f"this needs an extra: pip install '.[{extra}]' in a clone ({error}). {advice}"
+        raise MissingDataError(message.strip()) from error

@@ -18,6 +18,7 @@ from .label import label
 from .pack import pack
 from .project import project
 from .track import track
+from .train import predict, train
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo,
@@ -26,8 +27,10 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "info": info,
     "label": label,
     "pack": pack,
+    "predict": predict,
     "project": project,
     "track": track,
+    "train": train,
 }
 
 

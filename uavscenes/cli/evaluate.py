@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from ..errors import PredictionError, UsageError, listed
-from .shared import Calibration, Interval, Quiet, Sequences, Workers, exit_on, parse_size, printable, table
+from .shared import Calibration, Interval, Quiet, Sequences, Workers, exit_on, parse_size, printable, table, valued
 
 if TYPE_CHECKING:
     from ..evaluation import Result
@@ -12,10 +12,6 @@ if TYPE_CHECKING:
 AsJson = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
 Split = Annotated[str, Option(metavar="NAME", help="train, val, test or all.")]
 _TASKS = "image-seg, lidar-seg, depth, place, pose, novel-view, tracking or detection."
-
-
-def _option(metavar: str, text: str) -> Any:
-    return Option(metavar=metavar, help=text)
 
 
 def evaluate(
@@ -30,7 +26,7 @@ def evaluate(
     ],
     predictions: Annotated[
         list[Path],
-        _option(
+        valued(
             "DIR",
             "Holds a folder for each run. With a TUM file as ROOT, a TUM file. "
             "tracking: holds <sequence>.txt, or a folder for each tracker; repeatable. detection: a JSON file.",
@@ -39,42 +35,43 @@ def evaluate(
     split: Split = "test",
     sequence: Sequences = None,
     as_json: AsJson = False,
-    report: Annotated[Path | None, _option("FILE", "Also write an HTML page.")] = None,
-    plots: Annotated[Path | None, _option("DIR", "Also write the plots as PNG files.")] = None,
+    report: Annotated[Path | None, valued("FILE", "Also write an HTML page.")] = None,
+    plots: Annotated[Path | None, valued("DIR", "Also write the plots as PNG files.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the page and the plots if they exist.")] = False,
     protocol: Annotated[
         str | None,
-        _option(
+        valued(
             "NAME",
             "Segmentation: paper (default) or all-classes. depth: uncapped (default) or monodepth2. "
             "tracking: webuav-3m (default) or 101-thresholds.",
         ),
     ] = None,
     align: Annotated[
-        str | None, _option("NAME", "depth: median or least-squares. pose: se3 or sim3. By default none.")
+        str | None,
+        valued("NAME", "depth: median, least-squares or inverse-least-squares. pose: se3 or sim3. By default none."),
     ] = None,
-    scheme: Annotated[str | None, _option("NAME", "Segmentation: the splits, paper (default) or rgb-height.")] = None,
-    ids: Annotated[str | None, _option("KIND", "Segmentation: predictions are classes (default) or raw ids.")] = None,
+    scheme: Annotated[str | None, valued("NAME", "Segmentation: the splits, paper (default) or rgb-height.")] = None,
+    ids: Annotated[str | None, valued("KIND", "Segmentation: predictions are classes (default) or raw ids.")] = None,
     size: Annotated[
-        str | None, _option("N|HxW", "image-seg, novel-view: the dataset's size, if it is not a usual one.")
+        str | None, valued("N|HxW", "image-seg, novel-view: the dataset's size, if it is not a usual one.")
     ] = None,
     centre_square: Annotated[
         bool, Option("--centre-square", help="depth: predictions show only the image's centre square.")
     ] = False,
-    radius: Annotated[float | None, _option("METRES", "place: how near a match must be.  [default: 25]")] = None,
-    database: Annotated[list[str] | None, _option("RUN", "place: a run of the database; repeatable.")] = None,
-    modality: Annotated[str | None, _option("NAME", "place: the dataset's, camera, lidar or both.")] = None,
-    site: Annotated[str | None, _option("NAME", "pose: only this site's runs.")] = None,
+    radius: Annotated[float | None, valued("METRES", "place: how near a match must be.  [default: 25]")] = None,
+    database: Annotated[list[str] | None, valued("RUN", "place: a run of the database; repeatable.")] = None,
+    modality: Annotated[str | None, valued("NAME", "place: the dataset's, camera, lidar or both.")] = None,
+    site: Annotated[str | None, valued("NAME", "pose: only this site's runs.")] = None,
     max_gap: Annotated[
-        float | None, _option("SECONDS", "pose: how far from its frame a pose may be.  [default: 0.01]")
+        float | None, valued("SECONDS", "pose: how far from its frame a pose may be.  [default: 0.01]")
     ] = None,
     missing: Annotated[
-        str | None, _option("WHAT", "pose: frames without one are an error (default), or they fail, or skip them.")
+        str | None, valued("WHAT", "pose: frames without one are an error (default), or they fail, or skip them.")
     ] = None,
     interpolated: Annotated[
         bool, Option("--interpolated", help="pose, novel-view: also score frames whose pose was not measured.")
     ] = False,
-    lpips: Annotated[str | None, _option("NAME", "novel-view: 3dgs (default), nerfstudio or none.")] = None,
+    lpips: Annotated[str | None, valued("NAME", "novel-view: 3dgs (default), nerfstudio or none.")] = None,
     interval: Interval = None,
     calibration: Calibration = None,
     workers: Workers = None,

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Container, Iterator, Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -22,6 +22,10 @@ Calibration = Annotated[
         help="A calibration file with MARS-LVIG's keys, a built-in name such as HK_GNSS, or 'published'.",
     ),
 ]
+
+
+def valued(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text)
 
 
 def exit_on(errors: Sequence[UAVScenesError | str]) -> None:

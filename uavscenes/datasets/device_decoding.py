@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..errors import MissingDataError, UsageError, listed, naming
+from ..errors import UsageError, listed, naming
 from ..formats import image
 from ..geometry.view import Span
+from ..lazy import from_extra
 from ..release.frame import Frame
 from ..release.layout import Modality
 from .placement import Placement
@@ -61,11 +62,7 @@ class Undecoded:
 
 
 def jpeg_decoder() -> Callable[..., Any]:
-    try:
-        from torchcodec.decoders import decode_jpeg  # type: ignore[attr-defined]
-    except ImportError as error:
-        raise MissingDataError(f"device_decode needs an extra: pip install '.[gpu]' in a clone ({error})") from error
-    return decode_jpeg
+    return from_extra("torchcodec.decoders", "gpu").decode_jpeg
 
 
 def _placed(pixels: torch.Tensor, at: Placement) -> torch.Tensor:

@@ -51,7 +51,7 @@ class DeviceLoader:
                     "device_decode needs one of this package's datasets, with images and no transform or collate_fn"
                 )
         defaults: dict[str, Any] = {
-            "num_workers": min(available_cores(), _MOST_WORKERS),
+            "num_workers": usual_workers(),
             "collate_fn": getattr(source, "collate", collate),
             "pin_memory": self.device.type == "cuda",
         }
@@ -111,6 +111,11 @@ class DeviceLoader:
         if self.device.type == "cuda":  # or its memory could be reused while the model still reads it
             _each_tensor(batch, lambda tensor: tensor.record_stream(torch.cuda.current_stream(self.device)))
         return batch
+
+
+def usual_workers(processes: int = 1) -> int:
+    """For each of so many training processes on this machine."""
+    return min(max(available_cores() // processes, 1), _MOST_WORKERS)
 
 
 def _each_tensor(value: Any, change: Any) -> Any:

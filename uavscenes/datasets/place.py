@@ -89,7 +89,7 @@ class PlaceTuples(Dataset[list[Sample]]):
         if negatives < 0 or not 0 < positive_radius <= negative_radius:
             raise UsageError("tuples need negatives >= 0 and 0 < positive_radius <= negative_radius")
         self.places, self._negatives, self._radii = places, negatives, (positive_radius, negative_radius)
-        pools = (map(len, self._pools(query)) for query in places.queries.tolist())
+        pools = (map(len, self.pools(query)) for query in places.queries.tolist())
         self.queries = places.queries[np.array([near > 0 and far >= negatives for near, far in pools], bool)]
         if not len(self.queries):
             raise MissingDataError(
@@ -102,7 +102,7 @@ class PlaceTuples(Dataset[list[Sample]]):
 
     def __getitem__(self, index: int) -> list[Sample]:
         query = int(self.queries[index])
-        near, far = self._pools(query)
+        near, far = self.pools(query)
         drawn = (pool[torch.randperm(len(pool))[:count].numpy()] for pool, count in ((near, 1), (far, self._negatives)))
         return [self.places[member] for member in (query, *np.concatenate(list(drawn)).tolist())]
 
@@ -111,7 +111,8 @@ class PlaceTuples(Dataset[list[Sample]]):
         """One batch of all the samples, tuple after tuple."""
         return collate([sample for members in tuples for sample in members])
 
-    def _pools(self, query: int) -> tuple[Int64, Int64]:
+    def pools(self, query: int) -> tuple[Int64, Int64]:
+        """The samples that can be the query's positive, and its negatives."""
         near, not_far = (self.places.positives(query, radius) for radius in self._radii)
         far = np.zeros(len(self.places), bool)
         far[self.places.database] = True

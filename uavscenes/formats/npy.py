@@ -13,6 +13,11 @@ MAGIC = b"\x93NUMPY"
 _LONGEST_HEADER = 1 << 14
 
 
+def encode_array(array: Array) -> memoryview:
+    np.save(stream := io.BytesIO(), array, allow_pickle=False)
+    return stream.getbuffer()
+
+
 def decode_array(data: Bytes) -> Array:
     """A view of `data`. Not np.load, which sets aside whatever size a damaged header claims."""
     stream = io.BytesIO(data[:_LONGEST_HEADER])

@@ -1,6 +1,5 @@
 """Scans as NumPy files: a structured array with `x`, `y`, `z` and whatever else the sensor gave."""
 
-import io
 import re
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from ..arrays import Array, Bytes, Float32
 from ..errors import FormatError
 from ..geometry.scan import Scan
-from .npy import decode_array
+from .npy import decode_array, encode_array
 
 VERSION = 1
 # The version is the title of the field x, where it does not get in the way of np.load's users.
@@ -27,9 +26,7 @@ def encode_scan(scan: Scan) -> Bytes:
     rows = np.empty(len(scan.points), fields)
     for name, values in columns.items():
         rows[name] = values
-    stream = io.BytesIO()
-    np.save(stream, rows)
-    return stream.getbuffer()
+    return encode_array(rows)
 
 
 def decode_scan(data: Bytes) -> tuple[Float32, dict[str, Array]]:

@@ -71,3 +71,11 @@ def run(
     for future in futures:
         future.result()
     return [results[key] for key in sorted(results)], [errors[key] for key in sorted(errors)]
+
+
+def run_all(work: Callable[[T], R], items: Sequence[T], **options: Any) -> list[R]:
+    """As `run`, for work that is of no use unless every item succeeds."""
+    results, errors = run(work, items, **options)
+    if errors:
+        raise errors[0]
+    return results

@@ -11,14 +11,15 @@ from .base import MeanOverImages, Metrics
 
 NEAREST = 1e-3
 CAPS = {"uncapped": np.inf, "monodepth2": 80.0}
-ALIGNMENTS = ("none", "median", "least-squares")
+ALIGNMENTS = ("none", "median", "least-squares", "inverse-least-squares")
 _NAMES = ("absrel", "sqrel", "rmse", "rmse_log", "delta1", "delta2", "delta3")
 
 
 class DepthScore(MeanOverImages):
     """`protocol="monodepth2"` clamps predictions at 80 m, which is less than these flights' height.
 
-    `align` fits each prediction to its truth first: `median` by a scale, `least-squares` by a scale and a shift.
+    `align` fits each prediction to its truth first: `median` by a scale, `least-squares` by a scale and a shift,
+    and `inverse-least-squares` by a scale and a shift of its inverse.
     """
 
     def __init__(self, protocol: str = "uncapped", align: str = "none") -> None:
@@ -49,8 +50,9 @@ class DepthScore(MeanOverImages):
         # Inverse depth is linear across a plane. Values of unknown shift have no inverse.
         guess, clamped = _resampled(prediction, rows, columns, shape, inverse=self.align != "least-squares")
         if self.align == "least-squares":
-            centred = guess - guess.mean()
-            guess = true.mean() + centred * ((centred * true).sum() / (np.square(centred).sum() or 1))
+            guess = _fitted(guess, true)
+        elif self.align == "inverse-least-squares":  # a fitted inverse can be zero or less
+            guess = 1 / _fitted(1 / guess, 1 / true).clip(1 / true.max())
         self.clamped_pixels += int(np.count_nonzero(clamped | (guess < NEAREST)))
         if self.align == "median":
             guess *= np.median(true) / np.median(guess)
@@ -94,6 +96,11 @@ def _resampled(
         upper, lower = (at(y, left) * (1 - across) + at(y, right) * across for y in (top, bottom))
         values = upper * (1 - down) + lower * down
     return 1 / values if inverse else values, clamped
+
+
+def _fitted(guess: Float64, true: Float64) -> Float64:
+    centred = guess - guess.mean()
+    return true.mean() + centred * ((centred * true).sum() / (np.square(centred).sum() or 1))
 
 
 def _neighbours(pixels: Int64, extent: int, source_extent: int) -> tuple[Int64, Int64, Float64]:

@@ -64,9 +64,7 @@ def write_release(
             write_atomic(run.folder(modality) / f"{stem}.{modality.extensions[0]}", content)
 
     frames = range(0, flight.frames, interval)
-    _, errors = runner.run(write_frame, frames, label="simulate", workers=workers, progress=progress)
-    if errors:
-        raise errors[0]
+    runner.run_all(write_frame, frames, label="simulate", workers=workers, progress=progress)
     return run.root
 
 

@@ -8,9 +8,11 @@ import cv2
 import numpy as np
 
 from ..arrays import Array, Bool, Float64, Int64, UInt8, as_array
-from ..errors import MissingDataError, UsageError
+from ..errors import UsageError
 from ..files import StrPath
+from ..lazy import from_extra
 from ..metrics.boxes import iou
+from ..pretrained import fetching, load_transformer, quiet_transformers
 from .boxes import as_rgb, checked_image
 from .windows import clipped, moved, tight_box
 
@@ -125,30 +127,12 @@ def whole_frame_model() -> Sam2:
 
 
 def _loaded(name: str, side: int | None) -> Any:
-    try:
-        import transformers
-    except ImportError as error:
-        raise MissingDataError(
-            f"SAM2 needs an extra: pip install '.[models]' in a clone ({error}). --no-masks labels without it."
-        ) from error
-    import torch
-
+    role, advice = "a SAM2 model", "--no-masks labels without it."
+    transformers = from_extra("transformers", "models", advice)
     # The released checkpoints are video models, which transformers warns of although it loads them whole.
-    verbosity = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()
-    try:
-        config: Any = transformers.Sam2Config.from_pretrained(name)
-        if side:
-            config.prompt_encoder_config.image_size = side
-            config.vision_config.backbone_feature_sizes = [[side // stride] * 2 for stride in (4, 8, 16)]
-        loaded: Any = transformers.Sam2Model.from_pretrained(
-            name, config=config, dtype=torch.float32, use_safetensors=True, output_loading_info=True
-        )
-    except Exception as error:  # the hub, JSON and safetensors each have their own
-        raise MissingDataError(f"{name}: cannot be loaded as SAM2: {error}\n--no-masks labels without it.") from error
-    finally:
-        transformers.logging.set_verbosity(verbosity)
-    model, loading = loaded
-    if missing := loading["missing_keys"]:
-        raise UsageError(f"{name} is not a SAM2 model: it lacks {len(missing)} of the weights")
-    return model.eval()
+    with quiet_transformers(), fetching(name, role, advice):
+        config = transformers.Sam2Config.from_pretrained(name)
+    if side:
+        config.prompt_encoder_config.image_size = side
+        config.vision_config.backbone_feature_sizes = [[side // stride] * 2 for stride in (4, 8, 16)]
+    return load_transformer(transformers.Sam2Model, name, role, advice, config=config)

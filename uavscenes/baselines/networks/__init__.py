@@ -1,0 +1,1 @@
+"""The networks, in plain PyTorch. They know nothing of files or splits."""

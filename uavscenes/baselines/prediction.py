@@ -1,0 +1,175 @@
+"""A model's predictions for a split, as the files that `eval` scores."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
+
+from ..errors import MissingDataError, UsageError, listed, one_of, warn
+from ..evaluation import Result, evaluate
+from ..files import StrPath, prepare_folder, write_atomic
+from ..formats.stamps import format_stamp
+from ..geometry.view import Size, checked_size
+from ..release.catalogue import site_of, split_runs
+from ..release.frame import Frame
+from ..release.selection import Root
+from ..release.tree import UAVScenes
+from .checkpoint import read_header
+from .loop import BEST
+from .processes import Processes
+from .runs import Runs, as_list
+from .settings import MODELS
+from .tasks import load_model
+from .tasks.base import Baseline
+
+_ORIGIN, _ORIGIN_VERSION = "origin.json", 1
+
+
+def predict(
+    task: str,
+    root: Root,
+    checkpoint: StrPath,
+    out: StrPath,
+    split: str = "test",
+    *,
+    sequences: Iterable[str] | None = None,
+    output: str | None = None,
+    size: Size = None,
+    device: str | None = None,
+    precision: str | None = None,
+    workers: int | None = None,
+    overwrite: bool = False,
+    progress: bool = False,
+) -> Result | None:
+    """Write a checkpoint's predictions into `out`, and give their score if the truth is there.
+
+    For `depth`, the checkpoint is any transformers model, which takes `size` and `output`. Of several processes,
+    only the first gets the result.
+    """
+    one_of(task, [*MODELS, "depth"], "the task to predict")
+    processes, path = Processes(device, precision, workers, progress), Path(checkpoint).expanduser()
+    data, trained_on = root if isinstance(root, UAVScenes) else UAVScenes(root), set[str]()
+    model: Baseline
+    if task == "depth":
+        from .tasks.depth import ZeroShotDepth
+
+        model = ZeroShotDepth(str(path if path.exists() else checkpoint), checked_size(size), output)
+        identity = f"{model.settings.model}, {model.settings.size}, {model.output}"
+    else:
+        path = path / BEST if path.is_dir() else path
+        if (header := read_header(path)).settings.task != task:
+            raise UsageError(f"{path} is a model for {header.settings.task}, not for {task}")
+        if size or output:
+            raise UsageError(f"size and output are for depth. {path} predicts at the size it was trained at.")
+        model, identity, trained_on = load_model(path), checkpoint_identity(path), set(header.runs)
+    runs = None if sequences is None else as_list(sequences)
+    prediction = Prediction(model.to(processes.device), data, split, runs, processes)
+    prediction.write(folder := Path(out).expanduser(), identity, overwrite=overwrite)
+    result = prediction.score_if_possible(folder) if processes.is_first else None
+    if result and (seen := trained_on & set(result.coverage["runs"])) and (task, split) != ("place", "test"):
+        result.notes.append(f"The model was trained on {listed(sorted(seen))}.")
+    return result
+
+
+def checkpoint_identity(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+class Prediction:
+    """The processes share out whole batches, so that a frame's prediction does not depend on their number."""
+
+    def __init__(self, model: Baseline, data: UAVScenes, split: str, runs: Runs, processes: Processes) -> None:
+        self.model, self._data, self._split, self._processes = model, data, split, processes
+        self._runs = _within_sites(model, data, split, runs)
+        self._inputs = model.inputs(data, split, self._runs)
+
+    @classmethod
+    def if_possible(cls, model: Baseline, data: UAVScenes, split: str, runs: Runs, processes: Processes) -> Self | None:
+        """None unless there are frames with truth to score."""
+        try:
+            prediction = cls(model, data, split, runs, processes)
+            prediction._runs = model.scorable(prediction._inputs.selection) or prediction._runs
+            prediction._inputs = model.inputs(data, split, prediction._runs)
+        except MissingDataError as error:
+            warn(str(error))
+            return None
+        return prediction
+
+    def write(self, out: Path, identity: str | None, *, overwrite: bool) -> None:
+        """Files that a model of this `identity` has left in `out` are kept. With None, none are."""
+        model, frames, processes = self.model, list(self._inputs.selection), self._processes
+        self._claim(out, identity, overwrite)
+
+        def path(frame: Frame) -> Path:
+            return out / frame.sequence / model.file.replace("*", format_stamp(frame.stamp))
+
+        batches = [batch for batch in model.batches(self._inputs) if not all(path(frames[i]).exists() for i in batch)]
+        processes.wait()  # so that all have seen the same files
+        predictions, by_run = model.predictions(self._inputs, processes.own(batches), processes), dict[int, Any]()
+        for index, value in predictions:
+            if "*" in model.file:
+                write_atomic(path(frames[index]), model.encode([frames[index]], [value]))
+            else:
+                by_run[index] = value
+        for part in processes.gathered(by_run):
+            by_run |= part
+        starts = self._inputs.selection.starts
+        for rows in map(range, starts, starts[1:]) if processes.is_first else ():
+            if all(row in by_run for row in rows):
+                content = model.encode(frames[rows.start : rows.stop], [by_run[row] for row in rows])
+                write_atomic(path(frames[rows.start]), content)
+
+    def score(self, out: Path) -> Result:
+        model, progress = self.model, self._processes.progress
+        options = model.scoring_options(self._inputs.selection)
+        return evaluate(
+            model.settings.task, self._data, out, self._split, sequences=self._runs, progress=progress, **options
+        )
+
+    def score_if_possible(self, out: Path) -> Result | None:
+        try:
+            return self.score(out)
+        except MissingDataError as error:
+            warn(f"the predictions in {out} are not scored: {error}")
+            return None
+
+    def _claim(self, out: Path, identity: str | None, overwrite: bool) -> None:
+        """Each run's folder says what its files came from, so that two models' are never mixed."""
+        stale: dict[Path, bytes] = {}
+        for run in self._inputs.sequences:
+            # A file for a whole run holds these very frames.
+            frames = None if "*" in self.model.file else hashlib.sha256(run.stamps.tobytes()).hexdigest()
+            origin = {"version": _ORIGIN_VERSION, "model": identity, "root": str(self._data.root), "frames": frames}
+            folder, content = out / run.name, json.dumps(origin).encode()
+            if identity is None or not (folder / _ORIGIN).exists() or (folder / _ORIGIN).read_bytes() != content:
+                stale[folder] = content
+        old = [path for folder in stale for path in (*folder.glob(self.model.file), *folder.glob(_ORIGIN))]
+        if old and not overwrite:
+            raise UsageError(f"{old[0]} exists, from another model or other frames; --overwrite replaces it")
+        self._processes.wait()
+        if self._processes.is_first:
+            for path in old:
+                path.unlink()
+            for run in self._inputs.sequences:
+                prepare_folder(out / run.name)
+            for folder, content in stale.items():
+                write_atomic(folder / _ORIGIN, content)
+        self._processes.wait()
+
+
+def _within_sites(model: Baseline, data: UAVScenes, split: str, runs: Runs) -> Runs:
+    """A localiser knows only the sites that it was trained on."""
+    if model.settings.task != "pose":
+        return runs
+    sites, wanted = model.settings.outputs, runs or (list(data) if split == "all" else split_runs("pose", split))
+    if not (foreign := [name for name in wanted if name in data and site_of(name) not in sites]):
+        return runs
+    message = (
+        f"{listed(foreign)}: the model knows only {listed(sites)}, and a run's site is its name without its number"
+    )
+    if not (known := [name for name in wanted if name in data and name not in foreign]):
+        raise MissingDataError(message)
+    warn(f"{message}. The other runs are predicted.")
+    return known

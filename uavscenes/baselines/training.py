@@ -1,0 +1,166 @@
+"""From a tree to a checkpoint and its score."""
+
+import contextlib
+import platform
+import shutil
+from collections.abc import Iterable, Iterator
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import torch
+from filelock import FileLock, Timeout
+
+from ..errors import UsageError, listed, warn
+from ..evaluation import Result
+from ..files import StrPath, prepare_folder, write_atomic
+from ..lazy import from_extra
+from ..metrics.base import Metrics
+from ..release.selection import Root
+from ..release.tree import UAVScenes
+from .checkpoint import Header, read_header, write_checkpoint
+from .loop import BEST, LAST, LOGS, Loop
+from .prediction import Prediction, checkpoint_identity
+from .processes import Processes
+from .runs import chosen_runs
+from .settings import chosen_settings
+from .tasks import load_model, model_class
+from .tasks.base import Baseline, Trainable
+
+RESULT, PREDICTIONS, _SCRATCH = "result.json", "predictions", ".uavscenes-val"
+_LIBRARIES = ("torch", "timm", "transformers", "numpy", "opencv-python-headless")
+
+
+def train(
+    task: str,
+    root: Root,
+    out: StrPath,
+    *,
+    model: str | None = None,
+    sequences: Iterable[str] | None = None,
+    val_sequences: Iterable[str] | None = None,
+    test_sequences: Iterable[str] | None = None,
+    device: str | None = None,
+    precision: str | None = None,
+    workers: int | None = None,
+    overwrite: bool = False,
+    progress: bool = False,
+    **options: Any,
+) -> Result | None:
+    """Train a model in `out`, or go on with the one there, and score it. Options are those of `uavscenes train`.
+
+    Of several processes, only the first gets the result.
+    """
+    settings, folder = chosen_settings(task, model, options), Path(out).expanduser()
+    from_extra("torch.utils.tensorboard", "models")  # now, and not after the first epoch
+    processes = Processes(device, precision, workers, progress)
+    data, kind = root if isinstance(root, UAVScenes) else UAVScenes(root), model_class(settings)
+    named = {"train": sequences, "val": val_sequences, "test": test_sequences}
+    runs = chosen_runs(data, kind.split_task, settings.scheme or "paper", settings.site, named)
+    dataset = kind.training_set(settings, data, runs["train"])
+    header = Header(settings, {run.name: len(run) for run in dataset.sequences}, runs["val"] or [])
+    with _locked(folder, processes):
+        earlier = None if overwrite else _earlier(folder, header)
+        header = earlier or header
+        torch.manual_seed(settings.seed or 0)
+        network = kind(header.settings).to(processes.device)
+        val, test = (
+            None if runs[part] == [] else Prediction.if_possible(network, data, "test", runs[part], processes)
+            for part in ("val", "test")
+        )
+        if test is None:
+            warn(f"{data.root} has no test run for this model, so it will not be scored; --test-sequence names one")
+        if earlier is None:
+            _clear(folder, processes)
+        if isinstance(network, Trainable):
+            network.prepare(dataset, processes)
+            validate = partial(_validate, val, folder / _SCRATCH, processes) if val else None
+            Loop(network, header, folder, processes).run(dataset, validate)
+        elif earlier is None and processes.is_first:
+            network.prepare(dataset, processes)
+            write_checkpoint(folder / BEST, header, network.state_dict())
+        processes.wait()
+        if test:
+            test.model = load_model(folder / BEST).to(processes.device)
+            test.write(folder / PREDICTIONS, checkpoint_identity(folder / BEST), overwrite=True)
+        if not processes.is_first:
+            return None
+        result = test and test.score_if_possible(folder / PREDICTIONS)
+        result = result or Result(task, "none", {}, {"partial": True}, {}, {})
+        result.details["training"] = _record(network, header, dataset.partial, processes)
+        write_atomic(folder / RESULT, f"{result.to_json()}\n".encode())
+    return result
+
+
+@contextlib.contextmanager
+def _locked(folder: Path, processes: Processes) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / ".lock").acquire(timeout=0) if processes.is_first else contextlib.nullcontext()
+    except Timeout:
+        raise UsageError(f"{folder}: another training is running there") from None
+    with lock:
+        if processes.is_first:
+            prepare_folder(folder)
+        yield
+
+
+def _earlier(folder: Path, wanted: Header) -> Header | None:
+    """The state to go on from. Anything else of ours in the folder is refused, since it would be replaced."""
+    advice = "Choose another --out, or pass --overwrite to start again."
+    path = next((folder / name for name in (LAST, BEST) if (folder / name).exists()), None)
+    if path is None:
+        if taken := [folder / name for name in (RESULT, PREDICTIONS) if (folder / name).exists()]:
+            raise UsageError(f"{taken[0]} exists. {advice}")
+        return None
+    found = read_header(path)
+    old, new = (msgspec.structs.asdict(header.settings) for header in (found, wanted))
+    changed = [f"{name} ({old[name]})" for name in old if old[name] != new[name]]
+    changed = [change for change in changed if not change.startswith(("epochs", "architecture"))]
+    changed += [f"runs ({listed(found.runs)})"] * (found.runs != wanted.runs)
+    changed += [f"val runs ({listed(found.val_runs)})"] * (found.val_runs != wanted.val_runs)
+    if changed:
+        raise UsageError(f"{path} was trained with another {listed(changed)}. {advice}")
+    if len(found.history) > (wanted.settings.epochs or 0):
+        raise UsageError(f"{path} has had {len(found.history)} epochs already. {advice}")
+    if path.name == BEST and found.history:
+        if len(found.history) == 1 and not (folder / RESULT).exists():  # killed between its first two files
+            return None
+        raise UsageError(f"{path} cannot be trained further without {folder / LAST}. {advice}")
+    found.settings.epochs = wanted.settings.epochs
+    return found
+
+
+def _clear(folder: Path, processes: Processes) -> None:
+    processes.wait()
+    if processes.is_first:
+        for path in [folder / RESULT, folder / LAST, folder / BEST, *(folder / LOGS).glob("events.out.tfevents.*")]:
+            path.unlink(missing_ok=True)
+
+
+def _validate(val: Prediction, scratch: Path, processes: Processes) -> Metrics:
+    val.write(scratch, None, overwrite=True)
+    if not processes.is_first:
+        return {}
+    metrics = val.score(scratch).metrics
+    shutil.rmtree(scratch)
+    return metrics
+
+
+def _record(model: Baseline, header: Header, is_partial: bool, processes: Processes) -> dict[str, Any]:
+    installed = {package.name: package.version for package in metadata.distributions()}
+    was_chosen = any(len(epoch) > 1 for epoch in header.history)
+    return msgspec.to_builtins(header.settings) | {
+        "runs": header.runs,
+        "partial": is_partial,
+        "val_runs": header.val_runs,
+        "chosen_by": f"val/{model.chosen_by[0]}" if was_chosen else "last epoch",
+        "kept_epoch": header.kept,
+        "history": header.history,
+        "processes": processes.count,
+        "device": processes.device.type,
+        "precision": processes.precision,
+        "versions": {"python": platform.python_version()} | {name: installed.get(name) for name in _LIBRARIES},
+    }
