@@ -84,7 +84,9 @@ def _trivial(task: str, data: UAVScenes) -> float:
     """The majority class, a random database frame, or the mean pose."""
     if task == "place":
         places = PlaceRecognitionDataset(data, "test", sequences=[_DATABASE, _TEST])
-        return float(np.mean([len(places.positives(query)) for query in places.queries.tolist()])) / len(places.database)
+        return float(np.mean([len(places.positives(query)) for query in places.queries.tolist()])) / len(
+            places.database
+        )
     if task == "pose":
         mean = np.concatenate([data[run].poses[:, :3, 3] for run in _TRAIN]).mean(axis=0)
         return float(np.median(np.linalg.norm(data[_TEST].poses[:, :3, 3] - mean, axis=1)))

@@ -117,3 +117,13 @@ def test_surplus_detections_and_missing_videos_are_told(tmp_path):
         result = scored(tmp_path, [found(1, [10, 10, 20, 20]), found("other", [1, 1, 5, 5])])
     assert result.partial and result.metrics["ap50"] == 1
     assert "image other" in str(caught[0].message) and "d2c0, d3c4, d4c0, d4c6" in str(caught[1].message)
+
+
+def test_images_that_are_named_by_numbers(tmp_path):
+    boxes = [(10, 10, 20, 20), (50, 50, 40, 20), (100, 20, 30, 30)]
+    for path in list(write_truth(tmp_path, boxes).glob("test/*")):
+        path.rename(path.with_name(path.name.replace("clip_", "000")))
+    for first in 0, 1:  # by name, and by id
+        assert scored(tmp_path, [found(*pair) for pair in enumerate(boxes, first)]).metrics["ap50"] == 1
+    with pytest.raises(PredictionError, match="image_id 1 may be an id, or an image's name"):
+        scored(tmp_path, [found(1, boxes[1])])

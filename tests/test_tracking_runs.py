@@ -86,9 +86,12 @@ def test_a_killed_run_resumes_and_nothing_is_replaced_unasked(root, tmp_path):
     stall.unlink()
     (out / "a.txt").write_text("edited")
     assert track(name, root, out) == (["b"], ["a"], []) and (out / "a.txt").read_text() == "edited"
-    assert track(Red, root, out, overwrite=True, sequences=["a"]).written == ["a"]
-    with pytest.raises(UsageError, match="has results of stalls:Tracker"):
-        track(Red, root, out)
+    (tmp_path / "v2").mkdir()
+    namesake = f"{shutil.copy(tmp_path / 'stalls.py', tmp_path / 'v2')}:Tracker"
+    for other, options in (Red, {}), (Red, {"overwrite": True, "sequences": ["a"]}), (namesake, {}):
+        with pytest.raises(UsageError, match="has results of stalls:Tracker"):
+            track(other, root, out, **options)
+    assert track(Red, root, out, overwrite=True).written == ["a", "b"]
 
 
 @pytest.mark.parametrize(

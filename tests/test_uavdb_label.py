@@ -66,11 +66,13 @@ def test_points_as_users_save_them(save, text):
 def test_other_ways_to_write_points():
     assert decode_point_track(b"Y;X;Frame No.\n2;3;7\n;;8\nnan;NaN;9\n").points == {7: (3, 2), 8: None, 9: None}
     assert decode_point_track(b"file,x,y\nimages\\my 1.JPG,3,4\n").points == {"my 1.JPG": (3, 4)}
+    assert decode_point_track(b"frame,cx,cy,w,h,Visible\n1,3,4,9,9,1\n2,5,6,9,9,0").points == {1: (3, 4), 2: None}
     for text, cause in [
         (b"1 .5 .5", "in pixels"),
         (b"1.5 3 4", "line 1.*whole"),
         (b"1,3,\n", "line 1"),
         (b"1 0 0", "no frame"),
+        (b"frame,x,y,w,h\n1,3,4,9,9", "corner"),
     ]:
         with pytest.raises(FormatError, match=cause):
             decode_point_track(text)
@@ -210,7 +212,7 @@ def test_inputs_that_do_not_fit_are_named(video, points, tmp_path, out):
     assert "outside the image of 320 x 240" in str(*label(video, wrong, out, masks=False, overwrite=True).errors)
     assert contents(out) == before
     with pytest.warns(UAVScenesWarning, match="ends before 2 frame.* from 51"):
-        label(video, write_points(wrong, range(1, 70)), out, masks=False, name="long")
+        label(video, write_points(wrong, range(1, 70)), tmp_path / "other", masks=False, name="long", split="test")
     (cut := tmp_path / "cut.avi").write_bytes(video.read_bytes()[: video.stat().st_size // 2])
     report = label(cut, points, out, masks=False)
     assert "cut short" in str(*report.errors) and report.written >= 2
@@ -218,6 +220,42 @@ def test_inputs_that_do_not_fit_are_named(video, points, tmp_path, out):
         label(shutil.copy(points, tmp_path / "text.mp4"), points, out)
     with pytest.raises(UsageError, match="--name"):
         label(video, points, out, name="../up")
+
+
+def test_a_mended_point_joins_the_labels_that_are_done(video, points, out):
+    good = points.read_text()
+    points.write_text(re.sub(r"(?m)^11[ ,].*", "11 9999 100", good))
+    assert len(label(video, points, out, masks=False, name="a").errors) == 1
+    (corrected := out / "labels/train/a_000021.txt").write_text("0 0.5 0.5 0.1 0.1")
+    points.write_text(good)
+    report = label(video, points, out, masks=False, name="a")
+    assert (report.written, len({at.id for at in report.labels}), corrected.read_text()) == (1, 5, "0 0.5 0.5 0.1 0.1")
+    assert len(COCO(out / "annotations/train.json").imgs) == 4
+    with pytest.raises(UsageError, match="differ in: frames and points"):
+        label(video, write_points(points, range(1, 46), 1), out, masks=False, name="a")
+
+
+def test_no_frame_gets_into_two_splits_or_another_class(video, points, tmp_path, out):
+    label(video, points, out, masks=False)
+    with pytest.raises(UsageError, match="frame 21 would be in both train and val"):
+        label(video, write_points(tmp_path / "few.txt", range(1, 25)), out, masks=False, name="again")
+    (tmp_path / "data.yaml").write_text("names: [bird, drone]")
+    with pytest.raises(UsageError, match="class 0 is 'bird'"):
+        label(video, points, tmp_path, masks=False)
+    with pytest.raises(UsageError, match="device 'gpu'"):
+        label(video, points, tmp_path / "other", device="gpu")
+
+
+def test_raw_thermal_and_turned_pngs_through_a_link(tmp_path, out):
+    (folder := tmp_path / "shots").mkdir()
+    raw, exif = 7000 + scene(path_box(1))[..., 0].astype(np.uint16) // 2, Image.Exif()
+    raw[5, 5], exif[274] = 65535, 6
+    Image.fromarray(raw).save(folder / "1.png")
+    Image.fromarray(np.rot90(scene(path_box(2)))).save(folder / "2.png", exif=exif)
+    (tmp_path / "d1c3").symlink_to(folder)
+    report = label(tmp_path / "d1c3", write_points(tmp_path / "p.txt", [1, 2]), out, masks=False)
+    assert_on_target(report.labels, [1, 2])
+    assert report.name == "d1c3"
 
 
 def test_a_later_record_is_refused_and_version_1_opens(video, points, out):

@@ -23,7 +23,7 @@ from .settings import MODELS
 from .tasks import load_model
 from .tasks.base import Baseline
 
-_ORIGIN, _ORIGIN_VERSION = "origin.json", 1
+ORIGIN, _ORIGIN_VERSION = "origin.json", 1
 
 
 def predict(
@@ -143,9 +143,9 @@ class Prediction:
             frames = None if "*" in self.model.file else hashlib.sha256(run.stamps.tobytes()).hexdigest()
             origin = {"version": _ORIGIN_VERSION, "model": identity, "root": str(self._data.root), "frames": frames}
             folder, content = out / run.name, json.dumps(origin).encode()
-            if identity is None or not (folder / _ORIGIN).exists() or (folder / _ORIGIN).read_bytes() != content:
+            if identity is None or not (folder / ORIGIN).exists() or (folder / ORIGIN).read_bytes() != content:
                 stale[folder] = content
-        old = [path for folder in stale for path in (*folder.glob(self.model.file), *folder.glob(_ORIGIN))]
+        old = [path for folder in stale for path in (*folder.glob(self.model.file), *folder.glob(ORIGIN))]
         if old and not overwrite:
             raise UsageError(f"{old[0]} exists, from another model or other frames; --overwrite replaces it")
         self._processes.wait()
@@ -155,7 +155,7 @@ class Prediction:
             for run in self._inputs.sequences:
                 prepare_folder(out / run.name)
             for folder, content in stale.items():
-                write_atomic(folder / _ORIGIN, content)
+                write_atomic(folder / ORIGIN, content)
         self._processes.wait()
 
 

@@ -11,7 +11,8 @@ from torch import distributed, nn
 from torch.utils.data import Dataset
 
 from ..datasets.loader import DeviceLoader, usual_workers
-from ..errors import UsageError, one_of
+from ..devices import chosen_device
+from ..errors import one_of
 from ..jobs.runner import progress_bar
 
 T = TypeVar("T")
@@ -22,9 +23,11 @@ _PATIENCE = timedelta(hours=6)  # the others wait while the first scores
 
 class Processes:
     def __init__(self, device: str | None, precision: str | None, workers: int | None, progress: bool) -> None:
-        self.device = _device(device)
+        self.device = chosen_device(device)
         on_gpu = self.device.type == "cuda"
         if on_gpu:
+            if self.device.index is None:
+                self.device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
             torch.cuda.set_device(self.device)
         usual = ("bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16") if on_gpu else "fp32"
         self.precision = one_of(precision or usual, _PRECISIONS, "precision")
@@ -65,14 +68,3 @@ class Processes:
 
     def wait(self) -> None:
         self.gathered(None)
-
-
-def _device(name: str | None) -> torch.device:
-    try:
-        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
-        if device.type == "cuda" and device.index is None:
-            device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
-        torch.empty(0, device=device)
-    except (RuntimeError, AssertionError) as error:
-        raise UsageError(f"the device {name!r} cannot be used: {error}") from None
-    return device

@@ -22,7 +22,7 @@ from ..release.selection import Root
 from ..release.tree import UAVScenes
 from .checkpoint import Header, read_header, write_checkpoint
 from .loop import BEST, LAST, LOGS, Loop
-from .prediction import Prediction, checkpoint_identity
+from .prediction import ORIGIN, Prediction, checkpoint_identity
 from .processes import Processes
 from .runs import chosen_runs
 from .settings import chosen_settings
@@ -138,6 +138,8 @@ def _clear(folder: Path, processes: Processes) -> None:
     if processes.is_first:
         for path in [folder / RESULT, folder / LAST, folder / BEST, *(folder / LOGS).glob("events.out.tfevents.*")]:
             path.unlink(missing_ok=True)
+        for origin in list(folder.glob(f"{PREDICTIONS}/*/{ORIGIN}")):
+            shutil.rmtree(origin.parent)
 
 
 def _validate(val: Prediction, scratch: Path, processes: Processes) -> Metrics:

@@ -67,4 +67,6 @@ def label(
         print(f"  check the least certain in {report.sheet}")
         for lacking in sorted({"train", "val"} - set(annotations.image_folders(out.expanduser()))):
             print(f"  to train YOLO, also label a video into {lacking}")
+    elif not report.errors:
+        print(f"{printable(report.name)}: its images were all deleted from {out}; --overwrite labels them again")
     exit_on(report.errors)

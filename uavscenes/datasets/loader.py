@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch.utils.data import ConcatDataset, DataLoader, Dataset, Subset
 
+from ..devices import chosen_device
 from ..errors import UsageError
 from ..jobs.runner import available_cores
 from .base import FrameDataset
@@ -35,7 +36,7 @@ class DeviceLoader:
         device_decode: bool = False,
         **options: Any,
     ) -> None:
-        self.dataset, self.device = dataset, torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        self.dataset, self.device = dataset, chosen_device(device)
         if self.device.type == "cuda" and self.device.index is None:  # the current one is each thread's own
             self.device = torch.device("cuda", torch.cuda.current_device())
         self._stream = torch.cuda.Stream(self.device) if self.device.type == "cuda" else None

@@ -63,7 +63,9 @@ def score(submission: Submission) -> Result:
     if not truth.annotations:
         raise UsageError(f"{root}: there is no object to find, so there is no AP")
     try:
-        found = DiskFile(str(file)).decode(lambda data: _matched(coco.decode_detections(data), truth, submission))
+        found = DiskFile(str(file)).decode(
+            lambda data: _matched(coco.decode_detections(data), truth, submission, not videos)
+        )
     except UAVScenesError as error:
         raise PredictionError(str(error)) from None
     objects = _entries(truth.annotations, truth, str(root))
@@ -126,13 +128,13 @@ def _decode_truth(data: Bytes) -> _Truth:
         raise FormatError(f"expected COCO's images, annotations and categories; {error}") from None
 
 
-def _matched(detections: list[coco.Detection], truth: _Truth, submission: Submission) -> Entries:
+def _matched(detections: list[coco.Detection], truth: _Truth, submission: Submission, is_file: bool) -> Entries:
     """An image is named by its id, or by its file with or without the extension, as ultralytics does."""
     ids: dict[int | str, int] = {str(image.id): image.id for image in truth.images}
     ids |= {
         name: image.id for image in truth.images for name in (Path(image.file_name).stem, Path(image.file_name).name)
     }
-    ids |= {image.id: image.id for image in truth.images}
+    ids |= _by_number({at.image_id for at in detections if not at.file_name}, truth, is_file)
     kept, surplus = [], dict[str, None]()
     for detection in detections:
         key = Path(detection.file_name).name if detection.file_name else detection.image_id
@@ -159,6 +161,17 @@ def _matched(detections: list[coco.Detection], truth: _Truth, submission: Submis
     if kept and all(detection.bbox and max(detection.bbox) <= 1 for detection in kept):
         raise FormatError("no number in any bbox is above 1. Give them in pixels, not as shares of the image.")
     return _entries(kept, truth, None)
+
+
+def _by_number(given: set[int | str], truth: _Truth, is_file: bool) -> dict[int, int]:
+    """A number is an image's id, or its name where that is one. A COCO file's own ids go first."""
+    numbers = {key for key in given if isinstance(key, int)}
+    by_id, stems = {image.id: image.id for image in truth.images}, (Path(at.file_name).stem for at in truth.images)
+    by_name = {int(stem): number for stem, number in zip(stems, by_id, strict=False) if stem.isdecimal()}
+    fits_ids, fits_names = numbers <= by_id.keys(), numbers <= by_name.keys()
+    if fits_ids == fits_names and not is_file and (both := [key for key in numbers if by_name.get(key, key) != key]):
+        raise FormatError(f"image_id {min(both)} may be an id, or an image's name. Give each detection a file_name.")
+    return dict(by_name if fits_names and not fits_ids else by_id)
 
 
 def _entries(objects: Sequence[_Object | coco.Detection], truth: _Truth, source: str | None) -> Entries:

@@ -9,8 +9,9 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from ..arrays import Bytes, UInt8
-from .image import decode_rgb
+from ..arrays import Array, Bytes, UInt8
+from . import png
+from .image import decode_pixels, decode_rgb, is_jpeg
 
 PICTURES = (".jpg", ".jpeg", ".png")
 VIDEOS = (".mp4", ".avi", ".mov", ".mkv")
@@ -41,8 +42,8 @@ def retrieved(video: cv2.VideoCapture) -> UInt8:
 
 def decode_upright(data: Bytes) -> tuple[UInt8, bool]:
     """RGB pixels, and whether they were turned as the file's EXIF asks."""
-    pixels = decode_rgb(data)
-    if b"Exif\0\0" not in bytes(data[:65536]):
+    pixels = decode_rgb(data) if is_jpeg(data) else png.as_rgb8(_stretched(decode_pixels(data)))
+    if not (b"Exif\0\0" in bytes(data[:65536]) if is_jpeg(data) else b"eXIf" in bytes(data)):
         return pixels, False
     orientation = Image.open(io.BytesIO(data)).getexif().get(ExifTags.Base.Orientation, 1)
     if orientation not in range(2, 9):
@@ -50,3 +51,11 @@ def decode_upright(data: Bytes) -> tuple[UInt8, bool]:
     picture = Image.fromarray(pixels)
     picture.getexif()[ExifTags.Base.Orientation] = orientation
     return np.asarray(ImageOps.exif_transpose(picture)), True
+
+
+def _stretched(pixels: Array) -> Array:
+    """Thermal cameras use a sliver of their 16 bits. Its ends are found without single dead pixels."""
+    if pixels.dtype != np.uint16:
+        return pixels
+    smooth = cv2.medianBlur(pixels, 3)
+    return np.rint(np.interp(np.arange(65536), (smooth.min(), smooth.max() + 0.1), (0, 255))).astype(np.uint8)[pixels]

@@ -11,9 +11,11 @@ _COLUMNS = ("frame", "x", "y")
 _ALIASES = {
     **dict.fromkeys(("frame_no", "frame_id", "frame_number", "frame_index", "frame_idx", "frameid"), "frame"),
     **dict.fromkeys(("file", "filename", "file_name", "image"), "frame"),
-    **dict.fromkeys(("cx", "u", "x_px", "center_x", "centre_x"), "x"),
-    **dict.fromkeys(("cy", "v", "y_px", "center_y", "centre_y"), "y"),
+    **dict.fromkeys(("cx", "u", "x_px", "center_x", "centre_x", "x_center"), "x"),
+    **dict.fromkeys(("cy", "v", "y_px", "center_y", "centre_y", "y_center"), "y"),
+    **dict.fromkeys(("visibility", "is_visible", "exist", "exists"), "visible"),
 }
+_CENTRE_HEADING = re.compile(r"\b(cx|cent(er|re)_x|x_center)\b", re.IGNORECASE)
 # The source trajectories' header has a space inside a name.
 _FRAME_HEADING = re.compile(r"\bframe +(no\b\.?|nr\b\.?|number|id|index|#)", re.IGNORECASE)
 _NO_VALUE = re.compile(r"(nan|na|n/a)?", re.IGNORECASE)
@@ -33,6 +35,11 @@ def decode_point_track(data: Bytes) -> PointTrack:
     text = _FRAME_HEADING.sub("frame", "\n".join(text_lines(data)))
     table = read_table(text.encode(), _COLUMNS, aliases=_ALIASES)
     xs, ys = table.convert("x", _coordinate), table.convert("y", _coordinate)
+    if {"w", "width"} & set(table.header) and not _CENTRE_HEADING.search(text):
+        raise FormatError("with a width, x and y may be a box's corner. Give its centre, in columns named cx and cy.")
+    if "visible" in table.header:
+        shown = read_table(text.encode(), _COLUMNS, (*_COLUMNS, "visible"), _ALIASES).convert("visible", _is_visible)
+        xs, ys = ([value if seen else None for value, seen in zip(each, shown, strict=True)] for each in (xs, ys))
     rows: dict[int | str, dict[Point | None, int]] = {}
     for line, frame, x, y in zip(table.lines, table.convert("frame", _frame), xs, ys, strict=True):
         if (x is None) != (y is None):
@@ -54,6 +61,11 @@ def decode_point_track(data: Bytes) -> PointTrack:
 
 def _coordinate(cell: str) -> float | None:
     return None if _NO_VALUE.fullmatch(cell) else parse_number(cell)
+
+
+def _is_visible(cell: str) -> bool:
+    word = cell.lower()
+    return word in ("true", "yes") or (word not in ("false", "no", "") and parse_number(cell) > 0)
 
 
 def _frame(cell: str) -> int | str:

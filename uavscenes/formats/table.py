@@ -28,6 +28,7 @@ class Table:
 
     columns: dict[str, list[str]]
     lines: list[int]
+    header: list[str]
 
     def convert(self, name: str, parse: Callable[[str], T]) -> list[T]:
         """Parse one column, adding the line to a `FormatError`."""
@@ -100,7 +101,7 @@ def read_table(
             )
     places = {name: header.index(name) for name in wanted}
     columns = {name: _decimal_points([cells[place] for _, cells in rows]) for name, place in places.items()}
-    return Table(columns, [number for number, _ in rows])
+    return Table(columns, [number for number, _ in rows], header)
 
 
 def _splitter(sample: str, column_count: int) -> Callable[[str], list[str]]:

@@ -82,14 +82,19 @@ def track(
     `tracker` is a name as for `uavscenes track`, a class or a function that makes one for each sequence, or an object.
     """
     found, folder = find_sequences(root, split, sequences), Path(out).expanduser()
+    file, _, _ = tracker.rpartition(".py:") if isinstance(tracker, str) else ("", "", "")
     tracker = load_tracker(tracker) if isinstance(tracker, str) else tracker
-    maker = _identity(tracker) + (f" on {one_of(pixels, PIXELS, 'pixels')}" if pixels else "")
+    maker = _identity(tracker) + (f" in {Path(file).resolve().parent}" if file else "")
+    maker += f" on {one_of(pixels, PIXELS, 'pixels')}" if pixels else ""
     record = _read_record(folder / _RECORD)
     kept = [name for name in found if not overwrite and (folder / f"{name}.txt").exists()]
-    if others := {record.sequences.get(name, maker) for name in kept} - {maker}:
+    foreign = {name: by for name, by in record.sequences.items() if by != maker and (folder / f"{name}.txt").exists()}
+    if others := {by for name, by in foreign.items() if not (overwrite and name in found)}:
         raise UsageError(
-            f"{folder} has results of {listed(others)}, not {maker}. Choose another --out, or --overwrite."
+            f"{folder} has results of {listed(others)}, not {maker}. Choose another --out, or --overwrite them all."
         )
+    for name in foreign:  # now, so that a killed run leaves no mixture
+        (folder / f"{name}.txt").unlink()
     prepare_folder(folder)
     prepare_folder(folder / TIMES)
     tracked = Tracked([], kept, [])

@@ -1,6 +1,7 @@
 """A video or a folder, with its points, to a YOLO and COCO dataset."""
 
 import math
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ from .sources import open_source
 
 
 class LabelReport(NamedTuple):
-    """`labels` are all of this source's, of which `written` are new. `errors` name what could not be read."""
+    """`labels` are this source's whose image is there, and `written` of them are new. `errors` name what is unread."""
 
     name: str
     every: int
@@ -50,7 +51,7 @@ def label(
 ) -> LabelReport:
     """Add a video or a folder of pictures to the dataset in `out`. The options are those of `uavscenes label`."""
     source, points, root = (Path(path).expanduser() for path in (source, points, out))
-    name = name or catalogue.video_name(source.resolve(), points.resolve())
+    name = name or catalogue.video_name(*(Path(os.path.abspath(path)) for path in (source, points)))  # noqa: PTH100
     _check_options(name, method, split, every, size)
     track = read_points(points)
     frames = open_source(source, by_name=any(isinstance(key, str) for key in track.points))
@@ -85,7 +86,7 @@ def label(
         if not output.record.labels:
             raise UsageError(message)
         warn(message)
-    return LabelReport(name, every, output.record.labels, written, output.sheet, errors)
+    return LabelReport(name, every, output.present(), written, output.sheet, errors)
 
 
 def _check_options(name: str, method: str, split: str | None, every: int | None, size: float) -> None:

@@ -8,6 +8,8 @@ import numpy as np
 from ..errors import UsageError, listed
 from ..files import prepare_folder, write_atomic
 from ..formats import coco, yolo
+from ..formats.yaml_text import load_yaml
+from ..release.storage import DiskFile
 from . import layout
 from .catalogue import SPLITS
 from .coco_export import check_unedited, write_coco
@@ -52,9 +54,13 @@ class Output:
         self._files(item).write(draft.jpeg, yolo.encode_box(box, *draft.size), outline)
         self.record.add(label)
 
+    def present(self) -> list[Label]:
+        """The labels whose images the user has not deleted."""
+        return [label for label in self.record.labels if self._files(label).image.exists()]
+
     def summarise(self) -> None:
         """Write what is missing of the COCO files, `data.yaml` and the contact sheet."""
-        if not (kept := [label for label in self.record.labels if self._files(label).image.exists()]):
+        if not (kept := self.present()):
             return
         for split in SPLITS:
             if not layout.coco_path(self._root, split).exists():
@@ -71,21 +77,46 @@ class Output:
 
     def _check_nothing_is_replaced(self) -> None:
         if header := self.record.header:
-            if changed := [key for key, value in self._settings.items() if header.settings.get(key) != value]:
+            changed = [key for key, value in self._settings.items() if header.settings.get(key) != value]
+            # Mended or added frames may join, as long as those that are done would be the same.
+            wanted = {(item.stem, item.split, item.point) for item in self._wanted}
+            if self.todo and all((at.stem, at.split, at.point) in wanted for at in self.record.labels):
+                changed = [key for key in changed if key not in ("source", "frames and points")]
+            if changed:
                 raise UsageError(
-                    f"{self._root} has labels for {self.record.name} that differ in: {listed(changed)}. "
-                    "--name adds these as another video, and --overwrite replaces those."
+                    f"{self._root} has labels for {self.record.name} that differ in: {listed(changed)}. --overwrite "
+                    "replaces them, with their corrections."
+                    + " If this is another video, give it a --name."
+                    * ("source" in changed)
                 )
-        elif taken := [path for item in self._wanted for path in self._files(item) if path.exists()]:
+        is_new = header is None or header.settings != self._settings
+        if is_new and (taken := [path for item in self.todo for path in self._files(item) if path.exists()]):
             raise UsageError(f"{taken[0]} exists; --overwrite replaces it, and --name chooses other names")
         for split in self._splits if self.todo else ():
             check_unedited(self._root, split)
 
+    def _check_it_fits_in(self, others: list[Record]) -> None:
+        stems, splits = {item.stem for item in self._wanted}, {item.frame: item.split for item in self._wanted}
+        for other in others:
+            if shared := stems & {label.stem for label in other.labels}:
+                raise UsageError(f"{self._root}: another video has an image named {min(shared)}; choose another --name")
+            is_same = other.header and other.header.settings.get("source") == self._settings["source"]
+            if is_same and (moved := [at for at in other.labels if splits.get(at.frame, at.split) != at.split]):
+                raise UsageError(
+                    f"{self._root} has this source as {other.name}, and frame {moved[0].frame} would be in both "
+                    f"{moved[0].split} and {splits[moved[0].frame]}. Choose another --out."
+                )
+        if not (others or self.record.header) and (config := self._root / "data.yaml").exists():
+            match DiskFile(str(config)).decode(load_yaml):
+                case {"names": [first, *_] | {0: first}} if str(first).lower() not in ("drone", "uav"):
+                    raise UsageError(
+                        f"{config}: class 0 is {first!r}, and these labels' is a drone. Choose another --out."
+                    )
+
     def _start(self) -> None:
         record, wanted = self.record, self._wanted
         others = [other for other in read_records(self._root) if other.name != record.name]
-        if shared := {item.stem for item in wanted} & {label.stem for other in others for label in other.labels}:
-            raise UsageError(f"{self._root}: another video has an image named {min(shared)}; choose another --name")
+        self._check_it_fits_in(others)
         # The summaries go first, so that a killed run leaves none that looks whole.
         for path in [self.sheet, *(layout.coco_path(self._root, split) for split in self._splits)]:
             path.unlink(missing_ok=True)
@@ -96,7 +127,14 @@ class Output:
         if self._overwrite or header is None:
             for files in [*map(self._files, record.labels), *map(self._files, wanted)]:
                 files.remove()
-            first_id = max((other.header.first_id + other.header.count for other in others if other.header), default=1)
-            first_id = header.first_id if header and len(wanted) <= header.count else first_id
-            record.start(header := Header(VERSION, self._settings, first_id, len(wanted)))
+            first_id = header.first_id if header and len(wanted) <= header.count else _free_id(others)
+            record.start(header := Header(VERSION, self._settings, first_id, len(wanted)), [])
+        elif header.settings != self._settings:  # frames have joined, and those that are done keep their ids
+            record.start(
+                header := Header(VERSION, self._settings, _free_id([*others, record]), len(wanted)), record.labels
+            )
         self._ids = {item.stem: number for number, item in enumerate(wanted, header.first_id)}
+
+
+def _free_id(records: list[Record]) -> int:
+    return max((record.header.first_id + record.header.count for record in records if record.header), default=1)

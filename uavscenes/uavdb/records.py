@@ -56,9 +56,9 @@ class Record:
         except msgspec.DecodeError as error:
             raise FormatError(f"{self.path}: it is damaged: {error}. Delete it, and label with --overwrite.") from None
 
-    def start(self, header: Header) -> None:
-        write_atomic(self.path, line := msgspec.json.encode(header) + b"\n")
-        self.header, self.labels, self._length = header, [], len(line)
+    def start(self, header: Header, labels: list[Label]) -> None:
+        write_atomic(self.path, lines := msgspec.json.Encoder().encode_lines([header, *labels]))
+        self.header, self.labels, self._length = header, labels, len(lines)
 
     def add(self, label: Label) -> None:
         with self.path.open("r+b") as stream:

@@ -52,10 +52,9 @@ class Sam2:
     def __init__(
         self, model: StrPath = DEFAULT_MODEL, *, device: str | None = None, zoom: bool = True, batch_size: int = 0
     ) -> None:
-        import torch
+        from ..devices import chosen_device
 
-        self.name, self.zoom = str(model), zoom
-        self.device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        self.name, self.zoom, self.device = str(model), zoom, chosen_device(device)
         self.batch_size = batch_size or (4 if self.device.type == "cpu" else 32) // (1 if zoom else 4)
         self._model = _loaded(self.name, _ZOOMED_INPUT if zoom else None).to(self.device)
         self._side = self._model.config.prompt_encoder_config.image_size
