@@ -43,14 +43,23 @@ def flags(options):
     return [f"--no-{name[2:]}" if value is False else f"{name}={value}" for name, value in named.items()]
 
 
-@pytest.fixture(scope="module")
-def loops(tmp_path_factory):
-    """Three traversals of 37 key frames, 8 m apart."""
-    root, world = tmp_path_factory.mktemp("loops"), World(1)
+def three_traversals(root, key_frames, **options):
+    """Their key frames are 8 m apart."""
+    world = World(1)
     for number in range(3):
-        flight = Flight(world, 185, f"AMtown0{number + 1}", number, width=306, firings=6000, speed=16)
+        flight = Flight(world, 5 * key_frames, f"AMtown0{number + 1}", number, speed=16, **options)
         write_release(flight, root, interval=5)
     return root
+
+
+@pytest.fixture(scope="module")
+def loops(tmp_path_factory):
+    return three_traversals(tmp_path_factory.mktemp("loops"), 37, width=306, firings=6000)
+
+
+@pytest.fixture(scope="module")
+def whole_loops(tmp_path_factory):
+    return three_traversals(tmp_path_factory.mktemp("whole"), 69, width=153)
 
 
 @pytest.fixture(scope="module")
@@ -131,14 +140,23 @@ def test_scans_beat_the_majority_class(loops, tmp_path, color):
 
 
 @pytest.mark.parametrize("model", ["gem", "convap", "mixvpr", "salad", "anyloc", "minkloc3d", "fusion"])
-def test_places_beat_random_retrieval(loops, tmp_path, model):
-    options = {"size": 112} if model != "minkloc3d" else {}
-    options |= {"epochs": 1, "negatives": 2} if model != "anyloc" else {}
+def test_places_beat_random_retrieval(whole_loops, tmp_path, model):
+    options = {"size": 84} if model != "minkloc3d" else {}
+    options |= {"epochs": 1, "negatives": 1} if model != "anyloc" else {}
     options |= {"voxel_size": 2} if model in ("minkloc3d", "fusion") else {}
-    result = train("place", loops, tmp_path, model=model, **PLACES, **options)
-    places = PlaceRecognitionDataset(loops, "test", sequences=PLACES["test_sequences"])
+    result = train("place", whole_loops, tmp_path, model=model, **PLACES, **options)
+    places = PlaceRecognitionDataset(whole_loops, "test", sequences=PLACES["test_sequences"])
     chance = np.mean([len(places.positives(query)) for query in places.queries]) / len(places.database)
     assert result.metrics["recall@1"] > 2 * chance
+
+
+@pytest.mark.parametrize("options", [TINY, {"model": "minkloc3d", "voxel_size": 4}])
+def test_places_learn_their_triplets(loops, tmp_path, options):
+    result = train(
+        "place", loops, tmp_path, epochs=6, negatives=2, learning_rate=1e-3, augment=False, **PLACES, **options
+    )
+    first, *_, last = result.details["training"]["history"]
+    assert last["loss"] < first["loss"] / 2
 
 
 def test_mining_takes_the_most_alike_of_the_far_frames(loops):
