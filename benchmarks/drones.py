@@ -17,7 +17,7 @@ from uavscenes.metrics.boxes import iou
 from uavscenes.uavdb import Sam2, box_from_point
 
 from .inputs import Inputs
-from .measure import REPOSITORY, Row, limit_row, one_core
+from .measure import REPOSITORY, Row, duration, limit_row, one_core
 
 _SETS = ("rgb", "thermal")
 _STRAY, _DRAWS = 0.15, 10
@@ -62,7 +62,7 @@ def _row(work: str, method: Method, *, stray: float = 0, scale: int = 1, least: 
         work,
         f"{first:.3f}",
         f"{second:.3f}",
-        f"{1000 * seconds:.3g} ms",
+        duration(seconds),
         target,
         first >= least[0] and second >= least[1],
     )

@@ -29,8 +29,8 @@ def ratio_row(work: str, baseline: float, ours: float, target: float | None = No
     ratio = baseline / ours
     return Row(
         work,
-        _duration(baseline),
-        _duration(ours),
+        duration(baseline),
+        duration(ours),
         f"{ratio:.2f}x",
         f"{target}x" if target else "",
         ratio >= (target or 0),
@@ -89,5 +89,5 @@ def peak_megabytes(*arguments: object) -> float:
     return peak / 1e6
 
 
-def _duration(value: float) -> str:
+def duration(value: float) -> str:
     return f"{value * 1000:.3g} ms" if value < 0.9995 else f"{value:.3g} s"

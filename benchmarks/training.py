@@ -20,7 +20,8 @@ from .baselines.sparse import convolution
 from .inputs import Inputs
 from .measure import Row, in_turns, one_core, ratio_row
 
-_TRAIN, _TEST, _DATABASE = ["loop0", "loop1"], "loop2", "loop3"
+_TRAIN, _TEST = ["loop0", "loop1"], "loop2"
+_PLACES = ["loop0", "loop2", "loop3"]  # the database, and the queries
 _PLACE = {"epochs": 2, "negatives": 2}
 _POSE = {"backbone": "resnet18", "size": (128, 153), "epochs": 20, "batch_size": 8, "learning_rate": 1e-3}
 # Small enough for two cores.
@@ -30,7 +31,7 @@ _RUNS: list[tuple[str, str, dict[str, Any]]] = [
     *(("place", model, _PLACE) for model in ("gem", "convap", "mixvpr")),
     ("place", "salad", _PLACE | {"epochs": 1}),
     ("place", "anyloc", {}),
-    *(("place", model, _PLACE | {"voxel_size": 2.0}) for model in ("minkloc3d", "fusion")),
+    *(("place", model, _PLACE | {"voxel_size": 2.0, "epochs": 4}) for model in ("minkloc3d", "fusion")),
     *(("pose", model, _POSE) for model in ("posenet", "atloc")),
     ("pose", "geometric", {"size": (512, 612)}),
 ]
@@ -43,7 +44,7 @@ def models(inputs: Inputs) -> Iterator[Row]:
     threads = torch.get_num_threads()
     torch.set_num_threads(os.cpu_count() or 1)
     for task, model, options in _RUNS:
-        start, tested = time.perf_counter(), [_DATABASE, _TEST] if task == "place" else [_TEST]
+        start, tested = time.perf_counter(), _PLACES if task == "place" else [_TEST]
         runs: dict[str, Any] = {"sequences": _TRAIN, "test_sequences": tested}
         result = train(task, data, inputs.folder / "models" / model, model=model, overwrite=True, **runs, **options)
         assert result is not None
@@ -83,7 +84,7 @@ def _flights(root: Path) -> Path:
 def _trivial(task: str, data: UAVScenes) -> float:
     """The majority class, a random database frame, or the mean pose."""
     if task == "place":
-        places = PlaceRecognitionDataset(data, "test", sequences=[_DATABASE, _TEST])
+        places = PlaceRecognitionDataset(data, "test", sequences=_PLACES)
         return float(np.mean([len(places.positives(query)) for query in places.queries.tolist()])) / len(
             places.database
         )

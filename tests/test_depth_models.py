@@ -9,8 +9,8 @@ from uavscenes import MissingDataError, UsageError, predict
 from uavscenes.metrics import DepthScore
 
 
-def saved_model(folder, kind):
-    torch.manual_seed(0)
+def saved_model(folder, kind, seed=0):
+    torch.manual_seed(seed)
     stages = {"out_indices": [1, 2, 3, 4], "reshape_hidden_states": False}
     sizes = {"hidden_size": 16, "num_hidden_layers": 4, "num_attention_heads": 2, "image_size": 64, "patch_size": 16}
     head = {"backbone_config": transformers.Dinov2Config(**sizes, **stages), "neck_hidden_sizes": [8] * 4}
@@ -68,6 +68,12 @@ def test_only_the_inverse_fit_undoes_a_shift_of_the_inverse():
         score.update(1 / (7 / truth + 0.4), truth)
     errors = [score.compute()["absrel"] for score in scores.values()]
     assert errors[0] < 1e-12 and min(errors[1:]) > 0.1
+
+
+def test_new_weights_in_the_same_folder_are_another_model(release, tmp_path):
+    predict("depth", release, saved_model(tmp_path / "model", "metric"), tmp_path / "out", "all")
+    with pytest.raises(UsageError, match="another model"):
+        predict("depth", release, saved_model(tmp_path / "model", "metric", seed=1), tmp_path / "out", "all")
 
 
 def test_a_folder_without_a_model_is_named(release, tmp_path):

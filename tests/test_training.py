@@ -33,7 +33,7 @@ from .helpers import contents, files, kill_when, pixels, python
 pytestmark = pytest.mark.filterwarnings("ignore:.*is partial")
 
 RUNS = {"sequences": ["AMtown01"], "test_sequences": ["AMtown03"]}
-PLACES = {"sequences": ["AMtown01"], "test_sequences": ["AMtown02", "AMtown03"]}
+PLACES = {"sequences": ["AMtown01"], "test_sequences": ["AMtown01", "AMtown02", "AMtown03"]}
 TINY = {"backbone": "test_resnet", "pretrained": False, "size": 64}
 SEGMENTER = TINY | {"channels": 16, "batch_size": 4, "learning_rate": 5e-3}
 
@@ -143,10 +143,13 @@ def test_scans_beat_the_majority_class(loops, tmp_path, color):
 def test_places_beat_random_retrieval(whole_loops, tmp_path, model):
     options = {"size": 84} if model != "minkloc3d" else {}
     options |= {"epochs": 1, "negatives": 1} if model != "anyloc" else {}
-    options |= {"voxel_size": 2} if model in ("minkloc3d", "fusion") else {}
+    options |= {"minkloc3d": {"voxel_size": 2, "epochs": 4, "learning_rate": 1e-3}, "fusion": {"voxel_size": 4}}.get(
+        model, {}
+    )
     result = train("place", whole_loops, tmp_path, model=model, **PLACES, **options)
     places = PlaceRecognitionDataset(whole_loops, "test", sequences=PLACES["test_sequences"])
     chance = np.mean([len(places.positives(query)) for query in places.queries]) / len(places.database)
+    print(model, result.metrics, chance)
     assert result.metrics["recall@1"] > 2 * chance
 
 
@@ -254,6 +257,50 @@ def test_nothing_is_replaced_without_overwrite(loops, segmenter, tmp_path):
         predict("image-seg", loops, segmenter, out / "predictions")
     predict("image-seg", loops, segmenter, out / "predictions", overwrite=True)
     assert contents(out / "predictions") == contents(segmenter / "predictions")
+
+
+def test_changed_data_is_noticed_and_a_copy_is_not(loops, segmenter, tmp_path):
+    out, root = shutil.copytree(segmenter, tmp_path / "run"), shutil.copytree(loops, tmp_path / "root")
+    options = RUNS | SEGMENTER | {"val_sequences": ["AMtown02"], "epochs": 6}
+    before = train("image-seg", root, out, **options).metrics
+    assert predict("image-seg", root, out, out / "predictions").metrics == before
+    for kind in "CAM", "CAM_label_id":
+        found = files(root, kind)
+        for path in found[1:37] + found[-36:]:
+            shutil.copy(found[0], path)
+    with pytest.raises(UsageError, match=r"other files.*AMtown01"):
+        train("image-seg", root, out, **options)
+    with pytest.raises(UsageError, match="other frames"):
+        predict("image-seg", root, out, out / "predictions")
+    predict("image-seg", root, out, out / "predictions", overwrite=True)
+    assert len({path.read_bytes() for path in out.glob("predictions/*/*.png")}) == 2
+
+
+def test_options_that_do_not_fit_the_data_cost_no_model(loops, tmp_path):
+    train("place", loops, tmp_path, epochs=1, negatives=1, **TINY, **PLACES)
+    before = contents(tmp_path)
+    for change, cause in (
+        ({"negatives": 200}, "200 beyond"),
+        ({"val_sequences": ["AMtown01"]}, "--val-sequence.*database"),
+    ):
+        with pytest.raises(MissingDataError, match=cause):
+            train("place", loops, tmp_path, overwrite=True, **TINY, **PLACES | change)
+    assert contents(tmp_path) == before
+
+
+def test_a_site_that_lacks_a_training_run_is_partial(loops, tmp_path):
+    root = shutil.copytree(loops, tmp_path / "root", ignore=shutil.ignore_patterns("*AMtown02"))
+    with pytest.warns(UAVScenesWarning, match="AMtown02 missing"):
+        result = train("pose", root, tmp_path / "run", site="AMtown", epochs=1, **TINY)
+    assert result.details["training"]["partial"] and not result.partial
+
+
+def test_scans_of_one_point_and_without_poses(loops, tmp_path):
+    root = shutil.copytree(loops, tmp_path / "root", ignore=shutil.ignore_patterns("*.json"))
+    for kind, line in ("LIDAR", "80 1 2\n"), ("LIDAR_label_id", "1\n"):
+        files(root, kind)[0].write_text(line)
+    options = {"channels": 2, "epochs": 1, "batch_size": 1, "voxel_size": 8, "up": (-1, 0, 0)}
+    assert train("lidar-seg", root, tmp_path / "run", **RUNS, **options).metrics["accuracy"] > 0
 
 
 def test_prediction_resumes_and_needs_no_labels(loops, segmenter, tmp_path):

@@ -23,6 +23,7 @@ class Header(msgspec.Struct):
     settings: Settings
     runs: dict[str, int]
     val_runs: list[str]
+    fingerprints: dict[str, str]
     history: list[dict[str, float | None]] = []
     kept: int = 0
     version: int = VERSION

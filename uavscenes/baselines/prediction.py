@@ -1,10 +1,9 @@
 """A model's predictions for a split, as the files that `eval` scores."""
 
-import hashlib
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from ..errors import MissingDataError, UsageError, listed, one_of, warn
 from ..evaluation import Result, evaluate
@@ -16,6 +15,7 @@ from ..release.frame import Frame
 from ..release.selection import Root
 from ..release.tree import UAVScenes
 from .checkpoint import read_header
+from .fingerprint import fingerprints
 from .loop import BEST
 from .processes import Processes
 from .runs import Runs, as_list
@@ -36,6 +36,7 @@ def predict(
     sequences: Iterable[str] | None = None,
     output: str | None = None,
     size: Size = None,
+    up: tuple[float, float, float] | None = None,
     device: str | None = None,
     precision: str | None = None,
     workers: int | None = None,
@@ -55,26 +56,21 @@ def predict(
         from .tasks.depth import ZeroShotDepth
 
         model = ZeroShotDepth(str(path if path.exists() else checkpoint), checked_size(size), output)
-        identity = f"{model.settings.model}, {model.settings.size}, {model.output}"
     else:
         path = path / BEST if path.is_dir() else path
         if (header := read_header(path)).settings.task != task:
             raise UsageError(f"{path} is a model for {header.settings.task}, not for {task}")
         if size or output:
             raise UsageError(f"size and output are for depth. {path} predicts at the size it was trained at.")
-        model, identity, trained_on = load_model(path), checkpoint_identity(path), set(header.runs)
+        model, trained_on = load_model(path), set(header.runs)
+    model.settings.up = up or model.settings.up
     runs = None if sequences is None else as_list(sequences)
     prediction = Prediction(model.to(processes.device), data, split, runs, processes)
-    prediction.write(folder := Path(out).expanduser(), identity, overwrite=overwrite)
+    prediction.write(folder := Path(out).expanduser(), overwrite=overwrite)
     result = prediction.score_if_possible(folder) if processes.is_first else None
     if result and (seen := trained_on & set(result.coverage["runs"])) and (task, split) != ("place", "test"):
         result.notes.append(f"The model was trained on {listed(sorted(seen))}.")
     return result
-
-
-def checkpoint_identity(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 class Prediction:
@@ -85,22 +81,16 @@ class Prediction:
         self._runs = _within_sites(model, data, split, runs)
         self._inputs = model.inputs(data, split, self._runs)
 
-    @classmethod
-    def if_possible(cls, model: Baseline, data: UAVScenes, split: str, runs: Runs, processes: Processes) -> Self | None:
-        """None unless there are frames with truth to score."""
-        try:
-            prediction = cls(model, data, split, runs, processes)
-            prediction._runs = model.scorable(prediction._inputs.selection) or prediction._runs
-            prediction._inputs = model.inputs(data, split, prediction._runs)
-        except MissingDataError as error:
-            warn(str(error))
-            return None
-        return prediction
+    def keep_scorable(self) -> None:
+        """Leave out the runs without truth. It raises `MissingDataError` if no score is then possible."""
+        if runs := self.model.scorable(self._inputs.selection):
+            warn(f"{self._data.root}: only {listed(runs)} can be scored; the others have no {self.model.truth}")
+            self._runs, self._inputs = runs, self.model.inputs(self._data, self._split, runs)
 
-    def write(self, out: Path, identity: str | None, *, overwrite: bool) -> None:
-        """Files that a model of this `identity` has left in `out` are kept. With None, none are."""
+    def write(self, out: Path, *, overwrite: bool) -> None:
+        """Without `overwrite`, it keeps the files that this model has made from these frames, and refuses others."""
         model, frames, processes = self.model, list(self._inputs.selection), self._processes
-        self._claim(out, identity, overwrite)
+        self._claim(out, overwrite)
 
         def path(frame: Frame) -> Path:
             return out / frame.sequence / model.file.replace("*", format_stamp(frame.stamp))
@@ -135,16 +125,13 @@ class Prediction:
             warn(f"the predictions in {out} are not scored: {error}")
             return None
 
-    def _claim(self, out: Path, identity: str | None, overwrite: bool) -> None:
+    def _claim(self, out: Path, overwrite: bool) -> None:
         """Each run's folder says what its files came from, so that two models' are never mixed."""
-        stale: dict[Path, bytes] = {}
-        for run in self._inputs.sequences:
-            # A file for a whole run holds these very frames.
-            frames = None if "*" in self.model.file else hashlib.sha256(run.stamps.tobytes()).hexdigest()
-            origin = {"version": _ORIGIN_VERSION, "model": identity, "root": str(self._data.root), "frames": frames}
-            folder, content = out / run.name, json.dumps(origin).encode()
-            if identity is None or not (folder / ORIGIN).exists() or (folder / ORIGIN).read_bytes() != content:
-                stale[folder] = content
+        stale, model = dict[Path, bytes](), self.model.identity()
+        for run, frames in fingerprints(self._inputs.selection, self.model.settings).items():
+            content = json.dumps({"version": _ORIGIN_VERSION, "model": model, "frames": frames}).encode()
+            if overwrite or not (out / run / ORIGIN).exists() or (out / run / ORIGIN).read_bytes() != content:
+                stale[out / run] = content
         old = [path for folder in stale for path in (*folder.glob(self.model.file), *folder.glob(ORIGIN))]
         if old and not overwrite:
             raise UsageError(f"{old[0]} exists, from another model or other frames; --overwrite replaces it")
@@ -152,8 +139,8 @@ class Prediction:
         if self._processes.is_first:
             for path in old:
                 path.unlink()
-            for run in self._inputs.sequences:
-                prepare_folder(out / run.name)
+            for sequence in self._inputs.sequences:
+                prepare_folder(out / sequence.name)
             for folder, content in stale.items():
                 write_atomic(folder / ORIGIN, content)
         self._processes.wait()
@@ -169,7 +156,8 @@ def _within_sites(model: Baseline, data: UAVScenes, split: str, runs: Runs) -> R
     message = (
         f"{listed(foreign)}: the model knows only {listed(sites)}, and a run's site is its name without its number"
     )
-    if not (known := [name for name in wanted if name in data and name not in foreign]):
+    known = [name for name in wanted if site_of(name) in sites]
+    if not any(name in data for name in known):
         raise MissingDataError(message)
     warn(f"{message}. The other runs are predicted.")
     return known

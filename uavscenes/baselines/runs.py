@@ -8,7 +8,7 @@ from ..release.catalogue import SPLITS, site_of, split_runs
 from ..release.tree import UAVScenes
 
 Runs = list[str] | None
-"""None stands for the split as it is, so that its score is marked as partial if runs are missing."""
+"""None stands for the split as it is."""
 
 
 def chosen_runs(
@@ -26,9 +26,10 @@ def chosen_runs(
     for part in named:
         usual = split_runs(task, part, scheme) if part != "val" or part in SPLITS["paper"][task] else ()
         free = [name for name in usual if name not in taken and site in (None, site_of(name))]
-        on_disk = [name for name in free if name in data]
-        is_whole = part != "val" and len(free) == len(usual) and (on_disk or part == "train")
-        chosen[part] = given.get(part, None if is_whole else on_disk)
+        if part in given or not (part == "train" or any(name in data for name in free)):
+            chosen[part] = given.get(part, [])
+        else:
+            chosen[part] = None if part != "val" and len(free) == len(usual) else free
     return chosen
 
 

@@ -23,6 +23,7 @@ class Settings(msgspec.Struct, omit_defaults=True):
     size: int | tuple[int, int] | None = None
     crop: int | None = None
     voxel_size: Positive | None = None
+    up: tuple[float, float, float] | None = None
     color: bool | None = None
     protocol: Literal["paper", "all-classes"] | None = None
     scheme: str | None = None
@@ -33,7 +34,7 @@ class Settings(msgspec.Struct, omit_defaults=True):
     learning_rate: Positive | None = None
     schedule: Literal["constant", "cosine"] | None = None
     augment: bool | None = None
-    seed: Annotated[int, msgspec.Meta(ge=0)] | None = None
+    seed: Annotated[int, msgspec.Meta(ge=0, lt=2**32)] | None = None
     outputs: tuple[str, ...] = ()
     """The names of the classes, or of the sites, that the training runs have."""
     architecture: dict[str, Any] | None = None
@@ -43,7 +44,7 @@ class Settings(msgspec.Struct, omit_defaults=True):
         # Not a constraint on the type: in a union with a tuple, one crashes msgspec.
         sides = [*(self.size if isinstance(self.size, tuple) else [self.size]), self.crop]
         if any(side is not None and side < _LEAST_SIDE for side in sides):
-            raise ValueError(f"size and crop must be at least {_LEAST_SIDE} pixels")
+            raise UsageError(f"size and crop must be at least {_LEAST_SIDE} pixels")
 
 
 def _trained(epochs: int, batch_size: int, learning_rate: float, schedule: str, **more: Any) -> dict[str, Any]:
@@ -57,7 +58,7 @@ def _camera(backbone: str, size: Any = 224) -> dict[str, Any]:
 
 _SPLIT = {"protocol": "paper", "scheme": "paper"}
 _PLACE, _RESNET, _DINO = _trained(10, 4, 1e-5, "constant", negatives=10), "resnet18", "facebook/dinov2-small"
-_CLOUD = {"channels": 256, "voxel_size": 1.0}
+_CLOUD = {"channels": 256, "voxel_size": 1.0, "up": None}
 _POSE = _trained(100, 16, 2e-4, "cosine", channels=2048, site=None) | _camera("resnet34", (480, 573))
 
 # A task's first model is its default.
@@ -65,7 +66,9 @@ MODELS: dict[str, dict[str, dict[str, Any]]] = {
     "image-seg": {
         "upernet": _trained(30, 16, 1e-3, "constant", channels=256, crop=None) | _camera("resnet34") | _SPLIT
     },
-    "lidar-seg": {"minkunet": _trained(30, 8, 2e-3, "cosine", channels=32, voxel_size=0.5, color=False) | _SPLIT},
+    "lidar-seg": {
+        "minkunet": _trained(30, 8, 2e-3, "cosine", channels=32, voxel_size=0.5, up=None, color=False) | _SPLIT
+    },
     "place": {
         "gem": _PLACE | _camera(_RESNET),
         "convap": _PLACE | _camera(_RESNET) | {"channels": 512},

@@ -13,7 +13,7 @@ import msgspec
 import torch
 from filelock import FileLock, Timeout
 
-from ..errors import UsageError, listed, warn
+from ..errors import MissingDataError, UsageError, listed, warn
 from ..evaluation import Result
 from ..files import StrPath, prepare_folder, write_atomic
 from ..lazy import from_extra
@@ -21,10 +21,11 @@ from ..metrics.base import Metrics
 from ..release.selection import Root
 from ..release.tree import UAVScenes
 from .checkpoint import Header, read_header, write_checkpoint
+from .fingerprint import fingerprints
 from .loop import BEST, LAST, LOGS, Loop
-from .prediction import ORIGIN, Prediction, checkpoint_identity
+from .prediction import ORIGIN, Prediction
 from .processes import Processes
-from .runs import chosen_runs
+from .runs import Runs, chosen_runs
 from .settings import chosen_settings
 from .tasks import load_model, model_class
 from .tasks.base import Baseline, Trainable
@@ -60,31 +61,30 @@ def train(
     named = {"train": sequences, "val": val_sequences, "test": test_sequences}
     runs = chosen_runs(data, kind.split_task, settings.scheme or "paper", settings.site, named)
     dataset = kind.training_set(settings, data, runs["train"])
-    header = Header(settings, {run.name: len(run) for run in dataset.sequences}, runs["val"] or [])
+    frames, val_runs = (
+        {run.name: len(run) for run in dataset.sequences},
+        [run for run in runs["val"] or [] if run in data],
+    )
+    header = Header(settings, frames, val_runs, fingerprints(dataset.selection, settings))
     with _locked(folder, processes):
         earlier = None if overwrite else _earlier(folder, header)
         header = earlier or header
         torch.manual_seed(settings.seed or 0)
         network = kind(header.settings).to(processes.device)
-        val, test = (
-            None if runs[part] == [] else Prediction.if_possible(network, data, "test", runs[part], processes)
-            for part in ("val", "test")
-        )
-        if test is None:
-            warn(f"{data.root} has no test run for this model, so it will not be scored; --test-sequence names one")
-        if earlier is None:
-            _clear(folder, processes)
-        if isinstance(network, Trainable):
+        val, test = (_scored(network, data, part, runs[part], named[part], processes) for part in ("val", "test"))
+        if isinstance(network, Trainable) or (earlier is None and processes.is_first):
             network.prepare(dataset, processes)
+        # Only now, when the options are known to fit the data.
+        _clear(folder, processes, weights=earlier is None)
+        if isinstance(network, Trainable):
             validate = partial(_validate, val, folder / _SCRATCH, processes) if val else None
             Loop(network, header, folder, processes).run(dataset, validate)
         elif earlier is None and processes.is_first:
-            network.prepare(dataset, processes)
             write_checkpoint(folder / BEST, header, network.state_dict())
         processes.wait()
         if test:
             test.model = load_model(folder / BEST).to(processes.device)
-            test.write(folder / PREDICTIONS, checkpoint_identity(folder / BEST), overwrite=True)
+            test.write(folder / PREDICTIONS, overwrite=True)
         if not processes.is_first:
             return None
         result = test and test.score_if_possible(folder / PREDICTIONS)
@@ -123,6 +123,8 @@ def _earlier(folder: Path, wanted: Header) -> Header | None:
     changed += [f"val runs ({listed(found.val_runs)})"] * (found.val_runs != wanted.val_runs)
     if changed:
         raise UsageError(f"{path} was trained with another {listed(changed)}. {advice}")
+    if altered := [run for run in found.runs if found.fingerprints[run] != wanted.fingerprints[run]]:
+        raise UsageError(f"{path} was trained on other files, poses or calibration of {listed(altered)}. {advice}")
     if len(found.history) > (wanted.settings.epochs or 0):
         raise UsageError(f"{path} has had {len(found.history)} epochs already. {advice}")
     if path.name == BEST and found.history:
@@ -133,17 +135,38 @@ def _earlier(folder: Path, wanted: Header) -> Header | None:
     return found
 
 
-def _clear(folder: Path, processes: Processes) -> None:
+def _scored(
+    model: Baseline, data: UAVScenes, part: str, runs: Runs, named: object, processes: Processes
+) -> Prediction | None:
+    """For `val` or `test`. Runs that the user has named must be of use; a split's own need not be on disk."""
+    loss = "the last epoch is kept" if part == "val" else "the model will not be scored"
+    if runs == []:
+        if part == "test":
+            warn(f"{data.root} has no test run, so {loss}; --test-sequence names one")
+        return None
+    try:
+        (prediction := Prediction(model, data, "test", runs, processes)).keep_scorable()
+    except MissingDataError as error:
+        if named is not None:
+            raise MissingDataError(f"--{part}-sequence: {error}") from None
+        warn(f"{loss}: {error}")
+        return None
+    return prediction
+
+
+def _clear(folder: Path, processes: Processes, *, weights: bool) -> None:
+    """The score and the predictions are made anew, so that they never stand beside later weights."""
     processes.wait()
     if processes.is_first:
-        for path in [folder / RESULT, folder / LAST, folder / BEST, *(folder / LOGS).glob("events.out.tfevents.*")]:
+        of_training = [folder / LAST, folder / BEST, *(folder / LOGS).glob("events.out.tfevents.*")]
+        for path in [folder / RESULT, *of_training * weights]:
             path.unlink(missing_ok=True)
         for origin in list(folder.glob(f"{PREDICTIONS}/*/{ORIGIN}")):
             shutil.rmtree(origin.parent)
 
 
 def _validate(val: Prediction, scratch: Path, processes: Processes) -> Metrics:
-    val.write(scratch, None, overwrite=True)
+    val.write(scratch, overwrite=True)
     if not processes.is_first:
         return {}
     metrics = val.score(scratch).metrics

@@ -10,6 +10,7 @@ Root = Annotated[Path, Argument(metavar="ROOT", help="The tree.")]
 Device = Annotated[str | None, valued("NAME", "cpu, cuda or cuda:N.  [default: a GPU if there is one]")]
 Precision = Annotated[str | None, valued("NAME", "fp32, bf16 or fp16.  [default: 16 bits on a GPU, else fp32]")]
 Loaders = Annotated[int | None, Option(min=0, metavar="N", help="Processes that load data.  [default: for a GPU, 8]")]
+Up = Annotated[tuple[float, float, float] | None, valued("X Y Z", "For scans without poses: up, in the LiDAR's frame.")]
 _MODELS = (
     "image-seg: upernet. lidar-seg: minkunet. place: gem (default), convap, mixvpr, salad, anyloc, minkloc3d or "
     "fusion. pose: posenet (default), atloc or geometric."
@@ -32,6 +33,7 @@ def train(
     size: Annotated[str | None, valued("N|HxW", "The centre square, or the whole image, at this size.")] = None,
     crop: Annotated[int | None, valued("N", "image-seg: train on squares of the full image, and slide one.")] = None,
     voxel_size: Annotated[float | None, valued("METRES", "For the models that take scans.")] = None,
+    up: Up = None,
     color: Annotated[bool | None, Option(help="lidar-seg: give the points their colours in the image.")] = None,
     protocol: Annotated[str | None, valued("NAME", "Segmentation: paper (default) or all-classes.")] = None,
     scheme: Annotated[str | None, valued("NAME", "Segmentation: the splits, paper (default) or rgb-height.")] = None,
@@ -77,12 +79,13 @@ def predict(
         str | None, valued("KIND", "depth: the model gives metric, relative or inverse depth.  [default: as it says]")
     ] = None,
     size: Annotated[str | None, valued("N|HxW", "depth: the input's size.  [default: 448x448]")] = None,
+    up: Up = None,
     device: Device = None,
     precision: Precision = None,
     workers: Loaders = None,
     interval: Interval = None,
     calibration: Calibration = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace another model's predictions.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the predictions that are there.")] = False,
     as_json: AsJson = False,
     quiet: Quiet = False,
 ) -> None:
@@ -99,6 +102,7 @@ def predict(
         sequences=sequence or None,
         output=output,
         size=parse_size(size),
+        up=up,
         device=device,
         precision=precision,
         workers=workers,

@@ -163,7 +163,7 @@ def _matched(detections: list[coco.Detection], truth: _Truth, submission: Submis
     return _entries(kept, truth, None)
 
 
-def _by_number(given: set[int | str], truth: _Truth, is_file: bool) -> dict[int, int]:
+def _by_number(given: set[int | str], truth: _Truth, is_file: bool) -> dict[Any, int]:
     """A number is an image's id, or its name where that is one. A COCO file's own ids go first."""
     numbers = {key for key in given if isinstance(key, int)}
     by_id, stems = {image.id: image.id for image in truth.images}, (Path(at.file_name).stem for at in truth.images)
@@ -171,7 +171,7 @@ def _by_number(given: set[int | str], truth: _Truth, is_file: bool) -> dict[int,
     fits_ids, fits_names = numbers <= by_id.keys(), numbers <= by_name.keys()
     if fits_ids == fits_names and not is_file and (both := [key for key in numbers if by_name.get(key, key) != key]):
         raise FormatError(f"image_id {min(both)} may be an id, or an image's name. Give each detection a file_name.")
-    return dict(by_name if fits_names and not fits_ids else by_id)
+    return by_name if fits_names and not fits_ids else by_id
 
 
 def _entries(objects: Sequence[_Object | coco.Detection], truth: _Truth, source: str | None) -> Entries:

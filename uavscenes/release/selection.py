@@ -38,12 +38,12 @@ class Selection:
         site: str | None = None,
     ) -> None:
         self.data = data = root if isinstance(root, UAVScenes) else UAVScenes(root)
-        self.task, self.split, self.scheme, self._fields = task, split, scheme, tuple(fields)
+        self.task, self.split, self.scheme, self.fields = task, split, scheme, tuple(fields)
         self.is_standard = sequences is None and split != "all"
         wanted = self._wanted_runs(sequences, site)
-        parts = {name: part_of(data[name], task, split, self._fields, measured_only) for name in wanted if name in data}
+        parts = {name: part_of(data[name], task, split, self.fields, measured_only) for name in wanted if name in data}
         complete = {
-            name: part.having(*self._fields, *(field for field in if_present if data[name].having(field)))
+            name: part.having(*self.fields, *(field for field in if_present if data[name].having(field)))
             for name, (part, _) in parts.items()
         }
         self.sequences: list[Sequence] = [sequence for sequence in complete.values() if sequence]
@@ -91,7 +91,7 @@ class Selection:
         return [name for name in wanted if site in (None, catalogue.site_of(name))]
 
     def _report(self, wanted: list[str], gaps: dict[str, int], selection: str, if_present: Iterable[str]) -> None:
-        data, needs = self.data, " and ".join(self._fields)
+        data, needs = self.data, " and ".join(self.fields)
         if not self.sequences:
             raise MissingDataError(
                 f"{data.root}: no frames with {needs} for {selection} ({listed(wanted)}). "
@@ -102,7 +102,7 @@ class Selection:
             raise UsageError(f"{data.root}: no run named {listed(unknown)}; found {listed(data)}")
         causes = [f"{listed(map(self._describe, self.missing_runs))} missing"] * bool(self.missing_runs)
         if self.missing_frames:
-            short, needs = listed(name for name in gaps if gaps[name]), " or ".join([*self._fields, *if_present])
+            short, needs = listed(name for name in gaps if gaps[name]), " or ".join([*self.fields, *if_present])
             causes.append(f"{self.missing_frames} frame(s) of {short} left out for want of {needs}")
         if causes:
             warn(f"{data.root}: {selection} is partial: {'; '.join(causes)}")
@@ -113,7 +113,7 @@ class Selection:
         run = self.data[name]
         places = [
             f"interval{run.interval}_{FILE_FIELDS[field].folder}" if field in FILE_FIELDS else RUN_FIELDS[field]
-            for field in self._fields
+            for field in self.fields
             if not run.having(field)
         ]
         return f"{name} (no frames in {listed(places)})" if places else name

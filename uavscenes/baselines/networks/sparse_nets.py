@@ -27,7 +27,9 @@ class _Layer(nn.Module):
         self.convolution, self.norm = SparseConv(inputs, outputs, side), nn.BatchNorm1d(outputs)
 
     def forward(self, features: torch.Tensor, pairs: Pairs) -> torch.Tensor:
-        return self.norm(self.convolution(features, pairs))
+        features = self.convolution(features, pairs)
+        # A single voxel has no statistics.
+        return self.norm.train(self.training and len(features) > 1)(features)
 
 
 class _Residual(nn.Module):

@@ -1,5 +1,6 @@
 """What the training loop and the prediction ask of a model."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar
@@ -8,7 +9,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from ...arrays import Bytes, Int64
+from ...arrays import Bytes, Int64, as_array
 from ...datasets.base import FrameDataset
 from ...datasets.tensors import Sample
 from ...errors import MissingDataError, listed
@@ -53,6 +54,13 @@ class Baseline(nn.Module, ABC):
     @abstractmethod
     def encode(self, frames: Sequence[Frame], values: list[Any]) -> Bytes:
         """One `file`."""
+
+    def identity(self) -> str:
+        """A digest of the weights, and of the settings that change what they predict."""
+        digest = hashlib.sha256(repr((self.settings.size, self.settings.up)).encode())
+        for _, tensor in sorted(self.state_dict().items()):
+            digest.update(np.ascontiguousarray(as_array(tensor)).data)
+        return digest.hexdigest()
 
     def scoring_options(self, selection: Selection) -> dict[str, Any]:
         return {}

@@ -59,6 +59,9 @@ class ZeroShotDepth(Baseline):
     def encode(self, frames: Sequence[Frame], values: list[Float32]) -> Bytes:
         return npy.encode_array(values[0])
 
+    def identity(self) -> str:
+        return f"{super().identity()} {self.output}"
+
     def scoring_options(self, selection: Selection) -> dict[str, Any]:
         return {"align": _ALIGNMENTS[self.output], "centre_square": isinstance(self.settings.size, int)}
 

@@ -36,20 +36,8 @@ _VOCABULARY_FRAMES = 200
 class _Describer(Baseline):
     split_task, truth, file, chosen_by = "place", "rtk", "descriptors.npy", ("recall@1", 1)
 
-    @classmethod
-    def training_set(cls, settings: Settings, data: UAVScenes, runs: Runs) -> FrameDataset:
-        options: dict[str, Any] = {
-            "size": settings.size,
-            "voxel_size": settings.voxel_size,
-            "augment": settings.augment,
-        }
-        return PlaceRecognitionDataset(data, sequences=runs, modality=_modality(settings), upright=True, **options)
-
     def inputs(self, data: UAVScenes, split: str, runs: Runs) -> FrameDataset:
-        settings, fields = self.settings, modality_fields(_modality(self.settings))
-        selection = Selection(data, self.split_task, split, fields, sequences=runs, if_present=["rtk"])
-        steps = PointSteps(upright=True, voxel_size=settings.voxel_size)
-        return FrameDataset(selection, fields, Framing(settings.size), steps, normalize=True)
+        return _plain_frames(self.settings, data, split, runs)
 
     def encode(self, frames: Sequence[Frame], values: list[Float32]) -> Bytes:
         return npy.encode_array(np.stack(values))
@@ -74,6 +62,11 @@ class PlaceLearner(_Describer, Trainable):
         super().__init__(settings)
         self.camera = _camera_network(settings) if settings.size else None
         self.cloud = MinkLoc(settings.channels or 0) if settings.voxel_size else None
+
+    @classmethod
+    def training_set(cls, settings: Settings, data: UAVScenes, runs: Runs) -> FrameDataset:
+        options = {name: getattr(settings, name) for name in ("size", "voxel_size", "augment", "up")}
+        return PlaceRecognitionDataset(data, sequences=runs, modality=_modality(settings), upright=True, **options)
 
     def prepare(self, dataset: PlaceRecognitionDataset, processes: Processes) -> None:
         self._tuples = dataset.tuples(self.settings.negatives or 0)
@@ -123,6 +116,10 @@ class AnyLoc(_Describer):
         self.dino.keep_blocks(0.75)  # the last ones tell kinds of things apart, more than places
         self.vlad = Vlad(self.dino.width)
 
+    @classmethod
+    def training_set(cls, settings: Settings, data: UAVScenes, runs: Runs) -> FrameDataset:
+        return _plain_frames(settings, data, "train", runs)
+
     def prepare(self, dataset: FrameDataset, processes: Processes) -> None:
         chosen = np.arange(0, len(dataset), -(-len(dataset) // _VOCABULARY_FRAMES))
         batches = [part.tolist() for part in np.array_split(chosen, -(-len(chosen) // 8))]
@@ -140,6 +137,13 @@ class AnyLoc(_Describer):
 class _LastMap(nn.Module):
     def forward(self, maps: list[torch.Tensor]) -> torch.Tensor:
         return maps[-1]
+
+
+def _plain_frames(settings: Settings, data: UAVScenes, split: str, runs: Runs) -> FrameDataset:
+    """As `PlaceRecognitionDataset` has them, but also for runs without RTK."""
+    fields, steps = modality_fields(_modality(settings)), PointSteps(upright=True, voxel_size=settings.voxel_size)
+    selection = Selection(data, "place", split, fields, sequences=runs, if_present=["rtk"])
+    return FrameDataset(selection, fields, Framing(settings.size), steps, up=settings.up, normalize=True)
 
 
 def _camera_network(settings: Settings) -> nn.Module:

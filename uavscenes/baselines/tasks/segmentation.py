@@ -15,7 +15,7 @@ from ...datasets.lidar_seg import LidarSegDataset
 from ...datasets.placement import Framing
 from ...datasets.point_steps import PointSteps
 from ...datasets.tensors import Sample, normalized
-from ...errors import MissingDataError
+from ...errors import MissingDataError, listed
 from ...formats import npy, png
 from ...formats.classes import IGNORE
 from ...metrics.segmentation import SegmentationScore
@@ -43,8 +43,8 @@ class _Segmenter(Trainable):
         self._targets = targets.to(processes.device)
 
     def scoring_options(self, selection: Selection) -> dict[str, Any]:
-        if selection.classes().names != self.settings.outputs:
-            raise MissingDataError(f"{selection.sequences[0].name} has other classes than the model was trained on")
+        if others := [run.name for run in selection.sequences if run.classes.names != self.settings.outputs]:
+            raise MissingDataError(f"{listed(others)}: the classes are not those that the model was trained on")
         return {"protocol": self.settings.protocol, "scheme": self.settings.scheme, "ids": "classes"}
 
     def _loss(self, logits: torch.Tensor, classes: torch.Tensor) -> torch.Tensor:
@@ -119,7 +119,7 @@ class ScanSegmenter(_Segmenter):
         options: dict[str, Any] = {
             name: getattr(settings, name) for name in ("augment", "voxel_size", "color", "scheme")
         }
-        dataset = LidarSegDataset(data, sequences=runs, upright=True, **options)
+        dataset = LidarSegDataset(data, sequences=runs, upright=True, up=settings.up, **options)
         settings.outputs = dataset.classes.names
         return dataset
 
@@ -130,7 +130,9 @@ class ScanSegmenter(_Segmenter):
         colored = bool(self.settings.color)
         selection = self._selection(data, split, runs, ["points", *["image"] * colored])
         steps = PointSteps(upright=True, voxel_size=self.settings.voxel_size)
-        return FrameDataset(selection, ("point_colors" if colored else "points",), point_steps=steps)
+        return FrameDataset(
+            selection, ("point_colors" if colored else "points",), point_steps=steps, up=self.settings.up
+        )
 
     def predict(self, batch: Sample, frames: list[Frame]) -> Iterable[UInt8]:
         classes = self._logits(batch, batch.get("point_colors")).argmax(dim=1).byte()[batch["inverse"]]
