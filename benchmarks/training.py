@@ -63,11 +63,11 @@ def sparse(inputs: Inputs) -> Iterator[Row]:
         _, grid = voxel_features(collate([scans[index] for index in range(count)]), 0.5)
         pairs, layer = grid.neighbours, SparseConv(channels, channels)
         features = torch.randn(len(grid.cells), channels, requires_grad=True)
-        theirs = partial(convolution, features, layer.weight, pairs.inputs.voxels, pairs.outputs.voxels, pairs.counts)
+        theirs = partial(convolution, features, layer.weight, pairs.by_offset)
         steps = (partial(_with_gradients, forward) for forward in (theirs, partial(layer, features, pairs)))
         with one_core():
             before, after = in_turns(*steps, rounds=3)
-        yield ratio_row(f"Sparse convolution and gradients, {count} scan(s), {channels} wide", before, after, 2)
+        yield ratio_row(f"Sparse convolution and gradients, {count} scan(s), {channels} wide", before, after)
 
 
 def _with_gradients(forward: Any) -> None:

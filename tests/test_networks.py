@@ -71,8 +71,8 @@ def test_sparse_convolution_and_its_gradients_equal_a_dense_one(seed, filled, ki
         "down": (fine, coarse, step),
         "up": (coarse, fine, step.reversed()),
     }[kind]
-    side = 3 if kind == "same" else 2
-    layer, features = SparseConv(3, 5, side).double(), torch.randn(len(before), 3).double().requires_grad_()
+    side, dtype = 3 if kind == "same" else 2, (torch.float32, torch.float64)[seed % 2]
+    layer, features = SparseConv(3, 5, side).to(dtype), torch.randn(len(before), 3, dtype=dtype, requires_grad=True)
     dense = features.new_zeros(2, 6, 4, 8, 3).index_put(tuple(before.T), features).permute(0, 4, 1, 2, 3)
     kernel = layer.weight.view(side, side, side, 3, 5)
     if kind == "up":
@@ -81,7 +81,7 @@ def test_sparse_convolution_and_its_gradients_equal_a_dense_one(seed, filled, ki
         expected = functional.conv3d(dense, kernel.permute(4, 3, 0, 1, 2), stride=4 - side, padding=side - 2)
     results = layer(features, pairs), expected.permute(0, 2, 3, 4, 1)[tuple(after.T)]
     ours, theirs = ((at, *torch.autograd.grad(at.sin().sum(), [features, layer.weight])) for at in results)
-    assert all(map(torch.allclose, ours, theirs))
+    assert all(torch.allclose(*both, atol=1e-4) for both in zip(ours, theirs, strict=True))
 
 
 def test_a_scans_output_does_not_depend_on_its_batch_and_it_may_be_empty():

@@ -1,12 +1,13 @@
 """Sparse convolution as it is usually written in plain PyTorch, given the same pairs."""
 
+from typing import Any
+
 import torch
 
 
-def convolution(
-    features: torch.Tensor, weight: torch.Tensor, inputs: torch.Tensor, outputs: torch.Tensor, counts: list[int]
-) -> torch.Tensor:
-    result = features.new_zeros(len(features), weight.shape[2])
-    for matrix, source, target in zip(weight, inputs.split(counts), outputs.split(counts), strict=True):
-        result.index_add_(0, target, features[source] @ matrix)
+def convolution(features: torch.Tensor, weight: torch.Tensor, pairs: list[Any]) -> torch.Tensor:
+    result = features @ weight[13]
+    for matrix, pair in zip(weight, pairs, strict=True):
+        if pair is not None:
+            result.index_add_(0, pair[1], features[pair[0]] @ matrix)
     return result

@@ -1,45 +1,38 @@
-"""Convolution over occupied voxels: gather the pairs of each kernel offset, multiply, and sum them by output."""
+"""Convolution over occupied voxels: gather the pairs of each kernel offset, multiply, and add to the outputs."""
 
 import itertools
 import math
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
 from torch import nn
-from torch.nn import functional
 
+from ...arrays import Float32, Int64
 from ...errors import UsageError
+from ...jit import kernel
 
 _BEFORE_CENTRE = list(itertools.product((-1, 0, 1), repeat=3))[:13]
-
-
-class _Side(NamedTuple):
-    """`voxels` has one end of every pair. `order` lists the pairs by that voxel, whose own begin at `starts`."""
-
-    voxels: torch.Tensor
-    order: torch.Tensor
-    starts: torch.Tensor
-
-    @classmethod
-    def of(cls, voxels: torch.Tensor, count: int) -> "_Side":
-        pairs = torch.bincount(voxels, minlength=count)
-        return cls(voxels, voxels.argsort(stable=True), pairs.cumsum(0) - pairs)
-
-    def sums(self, rows: torch.Tensor) -> torch.Tensor:
-        # Quicker than index_add, and the same every time on a GPU too.
-        return functional.embedding_bag(self.order, rows, self.starts, mode="sum")
+_CACHED_VALUES = 1 << 16
 
 
 class Pairs(NamedTuple):
-    """Which input feeds which output. They come offset by offset, `counts` of each."""
+    """For each kernel offset, which input feeds which output. None stands for each voxel feeding itself."""
 
-    counts: list[int]
-    inputs: _Side
-    outputs: _Side
+    by_offset: list[tuple[torch.Tensor, torch.Tensor] | None]
+    inputs: int
+    outputs: int
 
     def reversed(self) -> "Pairs":
-        return Pairs(self.counts, self.outputs, self.inputs)
+        return Pairs([pair and pair[::-1] for pair in self.by_offset], self.outputs, self.inputs)
+
+    def blocks(self, features: torch.Tensor) -> Iterator[tuple[int, torch.Tensor, torch.Tensor]]:
+        """Offset, inputs and outputs. For a CPU they are cut to fit its cache."""
+        size = max(_CACHED_VALUES // features.shape[1], 1) if features.is_cpu else max(self.inputs, 1)
+        for offset, pair in enumerate(self.by_offset):
+            for inputs, outputs in zip(pair[0].split(size), pair[1].split(size), strict=True) if pair else ():
+                yield offset, inputs, outputs
 
 
 class Grid:
@@ -56,11 +49,10 @@ class Grid:
         wanted = ordered + shifts[:, None]
         found = torch.searchsorted(ordered, wanted)  # never past the end, as each shift is negative
         offsets, outputs = (ordered[found] == wanted).nonzero(as_tuple=True)
-        inputs, outputs = order[found[offsets, outputs]], order[outputs]
-        counts, own = torch.bincount(offsets, minlength=13).tolist(), torch.arange(len(keys), device=keys.device)
+        counts = torch.bincount(offsets, minlength=len(shifts)).tolist()
+        before = list(zip(order[found[offsets, outputs]].split(counts), order[outputs].split(counts), strict=True))
         # The offsets after the centre have the same pairs, the other way round.
-        sides = torch.cat([inputs, own, outputs.flip(0)]), torch.cat([outputs, own, inputs.flip(0)])
-        return Pairs([*counts, len(keys), *counts[::-1]], _Side.of(sides[0], len(keys)), _Side.of(sides[1], len(keys)))
+        return Pairs([*before, None, *(pair[::-1] for pair in before[::-1])], len(keys), len(keys))
 
     @cached_property
     def coarser(self) -> tuple["Grid", Pairs]:
@@ -69,8 +61,8 @@ class Grid:
         distinct, parents = _keys(halved)[0].unique(return_inverse=True)
         cells = halved.new_empty(len(distinct), 4).index_put_((parents,), halved)
         offsets = ((self.cells[:, 1:] & 1) * halved.new_tensor([4, 2, 1])).sum(dim=1)
-        order, counts = offsets.argsort(stable=True), torch.bincount(offsets, minlength=8).tolist()
-        return Grid(cells), Pairs(counts, _Side.of(order, len(order)), _Side.of(parents[order], len(cells)))
+        children = offsets.argsort(stable=True).split(torch.bincount(offsets, minlength=8).tolist())
+        return Grid(cells), Pairs([(each, parents[each]) for each in children], len(halved), len(cells))
 
 
 def _keys(cells: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -104,19 +96,40 @@ class _Convolution(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, features: torch.Tensor, weight: torch.Tensor, pairs: Pairs) -> torch.Tensor:
         context.save_for_backward(features, weight)
-        context.pairs = pairs
-        return pairs.outputs.sums(_by_offset(features.index_select(0, pairs.inputs.voxels), weight, pairs.counts))
+        context.pairs, result = pairs, _from_themselves(features, weight, pairs)
+        for offset, inputs, outputs in pairs.blocks(features):
+            _add_rows(result, outputs, features.index_select(0, inputs) @ weight[offset])
+        return result
 
     @staticmethod
     def backward(context: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, None]:
-        (features, weight), (counts, inputs, outputs) = context.saved_tensors, context.pairs
-        before, after = features.index_select(0, inputs.voxels), gradients[0].index_select(0, outputs.voxels)
-        of_weight = [rows.T @ others for rows, others in zip(before.split(counts), after.split(counts), strict=True)]
-        return inputs.sums(_by_offset(after, weight.mT, counts)), torch.stack(of_weight), None
+        (features, weight), pairs, gradient = context.saved_tensors, context.pairs, gradients[0].contiguous()
+        of_features, of_weight = _from_themselves(gradient, weight.mT, pairs.reversed()), torch.zeros_like(weight)
+        if pairs.by_offset[centre := len(weight) // 2] is None:
+            of_weight[centre] = features.T @ gradient
+        for offset, inputs, outputs in pairs.blocks(features):
+            rows = gradient.index_select(0, outputs)
+            of_weight[offset].addmm_(features.index_select(0, inputs).T, rows)
+            _add_rows(of_features, inputs, rows @ weight[offset].T)
+        return of_features, of_weight, None
 
 
-def _by_offset(rows: torch.Tensor, weight: torch.Tensor, counts: list[int]) -> torch.Tensor:
-    products = rows.new_empty(len(rows), weight.shape[2])
-    for part, matrix, product in zip(rows.split(counts), weight, products.split(counts), strict=True):
-        torch.mm(part, matrix, out=product)
-    return products
+def _from_themselves(features: torch.Tensor, weight: torch.Tensor, pairs: Pairs) -> torch.Tensor:
+    centre = len(weight) // 2
+    return features.new_zeros(pairs.outputs, weight.shape[2]) if pairs.by_offset[centre] else features @ weight[centre]
+
+
+def _add_rows(total: torch.Tensor, indices: torch.Tensor, rows: torch.Tensor) -> None:
+    """The indices are distinct, so the order of the sums is fixed on a GPU too."""
+    if total.is_cpu and total.dtype == torch.float32:  # torch would sort the indices first
+        _add_rows_of_arrays(total.detach().numpy(), indices.numpy(), rows.detach().numpy())
+    else:
+        total.index_add_(0, indices, rows)
+
+
+@kernel
+def _add_rows_of_arrays(total: Float32, indices: Int64, rows: Float32) -> None:
+    for row in range(len(indices)):
+        target, source = total[indices[row]], rows[row]
+        for column in range(len(source)):
+            target[column] += source[column]
