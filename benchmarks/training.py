@@ -31,7 +31,8 @@ _RUNS: list[tuple[str, str, dict[str, Any]]] = [
     *(("place", model, _PLACE) for model in ("gem", "convap", "mixvpr")),
     ("place", "salad", _PLACE | {"epochs": 1}),
     ("place", "anyloc", {}),
-    *(("place", model, _PLACE | {"voxel_size": 2.0, "epochs": 4}) for model in ("minkloc3d", "fusion")),
+    ("place", "minkloc3d", _PLACE | {"voxel_size": 2.0, "epochs": 40, "learning_rate": 1e-3}),
+    ("place", "fusion", _PLACE | {"voxel_size": 2.0}),
     *(("pose", model, _POSE) for model in ("posenet", "atloc")),
     ("pose", "geometric", {"size": (512, 612)}),
 ]

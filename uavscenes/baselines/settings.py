@@ -58,7 +58,7 @@ def _camera(backbone: str, size: Any = 224) -> dict[str, Any]:
 
 _SPLIT = {"protocol": "paper", "scheme": "paper"}
 _PLACE, _RESNET, _DINO = _trained(10, 4, 1e-5, "constant", negatives=10), "resnet18", "facebook/dinov2-small"
-_CLOUD = {"channels": 256, "voxel_size": 1.0, "up": None}
+_CLOUD = {"channels": 256, "voxel_size": 1.0, "up": None, "epochs": 30}
 _POSE = _trained(100, 16, 2e-4, "cosine", channels=2048, site=None) | _camera("resnet34", (480, 573))
 
 # A task's first model is its default.
