@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 
 import torch
 from torch import distributed, nn
-from torch.utils.data import Dataset
+from torch.utils.data import DataLoader, Dataset
 
+from ..datasets.collate import collate
 from ..datasets.loader import DeviceLoader, usual_workers
 from ..devices import chosen_device
 from ..errors import one_of
@@ -45,7 +46,14 @@ class Processes:
         return items[self.rank :: self.count]
 
     def batches(self, dataset: Dataset[Any], indices: Sequence[Sequence[int]], label: str) -> Iterable[Any]:
-        loader = DeviceLoader(dataset, device=self.device, batch_sampler=indices, num_workers=self.workers)
+        options: dict[str, Any] = {"batch_sampler": indices, "num_workers": self.workers}
+        # On the CPU, DeviceLoader's thread would start a second OpenMP pool, which slows the model's small steps.
+        is_cpu = self.device.type == "cpu"
+        loader = (
+            DataLoader(dataset, collate_fn=collate, **options)
+            if is_cpu
+            else DeviceLoader(dataset, device=self.device, **options)
+        )
         return progress_bar(len(indices), label, "batch", self.progress, items=loader)
 
     def autocast(self) -> torch.autocast:
