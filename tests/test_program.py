@@ -27,7 +27,8 @@ def test_starting_loads_neither_torch_nor_numba(arguments):
 
 
 def test_every_public_name_loads():
-    assert [getattr(uavscenes, name).__name__ for name in uavscenes.__all__] == uavscenes.__all__
+    names = [getattr(uavscenes, name).__name__.removeprefix("uavscenes.") for name in uavscenes.__all__]
+    assert names == uavscenes.__all__
 
 
 def test_demo(tmp_path):

@@ -281,7 +281,7 @@ def test_options_that_do_not_fit_the_data_cost_no_model(loops, tmp_path):
     before = contents(tmp_path)
     for change, cause in (
         ({"negatives": 200}, "200 beyond"),
-        ({"val_sequences": ["AMtown01"]}, "--val-sequence.*database"),
+        ({"val_sequences": ["AMtown01"], "test_sequences": []}, "--val-sequence.*database"),
     ):
         with pytest.raises(MissingDataError, match=cause):
             train("place", loops, tmp_path, overwrite=True, **TINY, **PLACES | change)

@@ -1,11 +1,10 @@
-import os
 from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from .shared import Quiet, exit_on, printable
+from .shared import Quiet, exit_on, printable, quiet_downloads
 
 
 def label(
@@ -37,8 +36,7 @@ def label(
     """Turn one point a frame into boxes and masks, as YOLO and COCO."""
     from ..uavdb import annotations, job
 
-    if quiet:
-        os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
+    quiet_downloads(quiet)
     report = job.label(
         source,
         points,

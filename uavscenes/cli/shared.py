@@ -1,5 +1,6 @@
 """Options and printing that several commands have."""
 
+import os
 import re
 import sys
 from collections.abc import Container, Iterator, Sequence
@@ -26,6 +27,11 @@ Calibration = Annotated[
 
 def valued(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text)
+
+
+def quiet_downloads(quiet: bool) -> None:
+    if quiet:
+        os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
 
 
 def exit_on(errors: Sequence[UAVScenesError | str]) -> None:

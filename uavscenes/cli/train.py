@@ -4,7 +4,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from .evaluate import AsJson, Split, print_result
-from .shared import Calibration, Interval, Quiet, Sequences, parse_size, valued
+from .shared import Calibration, Interval, Quiet, Sequences, parse_size, quiet_downloads, valued
 
 Root = Annotated[Path, Argument(metavar="ROOT", help="The tree.")]
 Device = Annotated[str | None, valued("NAME", "cpu, cuda or cuda:N.  [default: a GPU if there is one]")]
@@ -57,6 +57,7 @@ def train(
     options |= {f"{name}s": options.pop(name) or None for name in ("sequence", "val_sequence", "test_sequence")}
     for name in ("root", "interval", "calibration", "as_json", "quiet"):
         del options[name]
+    quiet_downloads(quiet)
 
     from ..baselines import training
     from ..release.tree import UAVScenes
@@ -90,6 +91,8 @@ def predict(
     quiet: Quiet = False,
 ) -> None:
     """Write a model's predictions, and score them where there is truth."""
+    quiet_downloads(quiet)
+
     from ..baselines import prediction
     from ..release.tree import UAVScenes
 
