@@ -280,12 +280,20 @@ def test_options_that_do_not_fit_the_data_cost_no_model(loops, tmp_path):
     train("place", loops, tmp_path, epochs=1, negatives=1, **TINY, **PLACES)
     before = contents(tmp_path)
     for change, cause in (
-        ({"negatives": 200}, "200 beyond"),
+        ({"positive_radius": 2}, "within 2.0 m"),
         ({"val_sequences": ["AMtown01"], "test_sequences": []}, "--val-sequence.*database"),
     ):
         with pytest.raises(MissingDataError, match=cause):
             train("place", loops, tmp_path, overwrite=True, **TINY, **PLACES | change)
     assert contents(tmp_path) == before
+
+
+def test_the_splits_own_runs_choose_the_epoch_and_an_unknown_site_is_missed(sites, tmp_path):
+    training = train("image-seg", sites, tmp_path / "a", epochs=1, **SEGMENTER).details["training"]
+    assert (training["val_runs"], training["chosen_by"]) == (["HKairport03"], "val/miou")
+    with pytest.warns(UAVScenesWarning, match="HKairport03: the model knows only AMtown"):
+        result = train("pose", sites, tmp_path / "b", epochs=1, **TINY)
+    assert result.partial and list(result.coverage["runs"]) == ["AMtown03"]
 
 
 def test_a_site_that_lacks_a_training_run_is_partial(loops, tmp_path):

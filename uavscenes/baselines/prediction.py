@@ -78,7 +78,7 @@ class Prediction:
 
     def __init__(self, model: Baseline, data: UAVScenes, split: str, runs: Runs, processes: Processes) -> None:
         self.model, self._data, self._split, self._processes = model, data, split, processes
-        self._runs = _within_sites(model, data, split, runs)
+        self._runs, self._is_split = _within_sites(model, data, split, runs), runs is None
         self._inputs = model.inputs(data, split, self._runs)
 
     def keep_scorable(self) -> None:
@@ -114,9 +114,11 @@ class Prediction:
     def score(self, out: Path) -> Result:
         model, progress = self.model, self._processes.progress
         options = model.scoring_options(self._inputs.selection)
-        return evaluate(
+        result = evaluate(
             model.settings.task, self._data, out, self._split, sequences=self._runs, progress=progress, **options
         )
+        result.coverage["partial"] |= self._is_split and self._runs is not None
+        return result
 
     def score_if_possible(self, out: Path) -> Result | None:
         try:

@@ -29,7 +29,7 @@ def chosen_runs(
         if part in given or not (part == "train" or any(name in data for name in free)):
             chosen[part] = given.get(part, [])
         else:
-            chosen[part] = None if part != "val" and len(free) == len(usual) else free
+            chosen[part] = None if len(free) == len(usual) else free
     return chosen
 
 

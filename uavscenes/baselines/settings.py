@@ -28,6 +28,7 @@ class Settings(msgspec.Struct, omit_defaults=True):
     protocol: Literal["paper", "all-classes"] | None = None
     scheme: str | None = None
     site: str | None = None
+    positive_radius: Positive | None = None
     negatives: Count | None = None
     epochs: Count | None = None
     batch_size: Count | None = None
@@ -57,7 +58,11 @@ def _camera(backbone: str, size: Any = 224) -> dict[str, Any]:
 
 
 _SPLIT = {"protocol": "paper", "scheme": "paper"}
-_PLACE, _RESNET, _DINO = _trained(10, 4, 1e-5, "constant", negatives=10), "resnet18", "facebook/dinov2-small"
+_PLACE, _RESNET, _DINO = (
+    _trained(10, 4, 1e-5, "constant", negatives=10, positive_radius=10),
+    "resnet18",
+    "facebook/dinov2-small",
+)
 _CLOUD = {"channels": 256, "voxel_size": 1.0, "up": None, "epochs": 30}
 _POSE = _trained(100, 16, 2e-4, "cosine", channels=2048, site=None) | _camera("resnet34", (480, 573))
 

@@ -18,6 +18,7 @@ from ..evaluation import Result
 from ..files import StrPath, prepare_folder, write_atomic
 from ..lazy import from_extra
 from ..metrics.base import Metrics
+from ..release.catalogue import split_runs
 from ..release.selection import Root
 from ..release.tree import UAVScenes
 from .checkpoint import Header, read_header, write_checkpoint
@@ -61,11 +62,11 @@ def train(
     named = {"train": sequences, "val": val_sequences, "test": test_sequences}
     runs = chosen_runs(data, kind.split_task, settings.scheme or "paper", settings.site, named)
     dataset = kind.training_set(settings, data, runs["train"])
-    frames, val_runs = (
-        {run.name: len(run) for run in dataset.sequences},
-        [run for run in runs["val"] or [] if run in data],
+    val_runs = split_runs(kind.split_task, "val", settings.scheme or "paper") if runs["val"] is None else runs["val"]
+    frames = {run.name: len(run) for run in dataset.sequences}
+    header = Header(
+        settings, frames, [run for run in val_runs if run in data], fingerprints(dataset.selection, settings)
     )
-    header = Header(settings, frames, val_runs, fingerprints(dataset.selection, settings))
     with _locked(folder, processes):
         earlier = None if overwrite else _earlier(folder, header)
         header = earlier or header
@@ -145,7 +146,7 @@ def _scored(
             warn(f"{data.root} has no test run, so {loss}; --test-sequence names one")
         return None
     try:
-        (prediction := Prediction(model, data, "test", runs, processes)).keep_scorable()
+        (prediction := Prediction(model, data, part if runs is None else "test", runs, processes)).keep_scorable()
     except MissingDataError as error:
         if named is not None:
             raise MissingDataError(f"--{part}-sequence: {error}") from None

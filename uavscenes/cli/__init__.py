@@ -1,5 +1,6 @@
 """The command line: argument parsing and printing. Each command imports its work when it runs."""
 
+import functools
 import gc
 import sys
 import warnings
@@ -78,4 +79,9 @@ def _uavscenes(
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"warning: {message}", file=sys.stderr)
+    _print_once(f"warning: {message}")
+
+
+@functools.cache  # Python forgets what it has shown whenever a library changes the filters
+def _print_once(line: str) -> None:
+    print(line, file=sys.stderr)

@@ -38,6 +38,7 @@ def train(
     protocol: Annotated[str | None, valued("NAME", "Segmentation: paper (default) or all-classes.")] = None,
     scheme: Annotated[str | None, valued("NAME", "Segmentation: the splits, paper (default) or rgb-height.")] = None,
     negatives: Annotated[int | None, valued("N", "place: hard negatives for each query.")] = None,
+    positive_radius: Annotated[float | None, valued("METRES", "place: how near a positive is; up to 25.")] = None,
     site: Annotated[str | None, valued("NAME", "pose: only this site's runs.")] = None,
     seed: Annotated[int | None, valued("N", "[default: 0]")] = None,
     sequence: Annotated[list[str] | None, valued("RUN", "Train on this run; repeatable.")] = None,

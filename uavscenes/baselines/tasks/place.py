@@ -69,7 +69,7 @@ class PlaceLearner(_Describer, Trainable):
         return PlaceRecognitionDataset(data, sequences=runs, modality=_modality(settings), upright=True, **options)
 
     def prepare(self, dataset: PlaceRecognitionDataset, processes: Processes) -> None:
-        self._tuples = dataset.tuples(self.settings.negatives or 0)
+        self._tuples = dataset.tuples(1, positive_radius=self.settings.positive_radius or 0)
 
     def examples(self, dataset: FrameDataset, processes: Processes) -> Int64:
         """A query, the positive that is most like it, and the negatives that are."""
@@ -81,6 +81,7 @@ class PlaceLearner(_Describer, Trainable):
             for query, likeness in zip(queries.tolist(), descriptors[queries] @ descriptors.T, strict=True):
                 near, far = self._tuples.pools(query)
                 hardest = far[np.argsort(-likeness[far], kind="stable")[: self.settings.negatives]]
+                hardest = np.resize(hardest, self.settings.negatives or 0)  # a short run may have fewer
                 rows.append([query, near[likeness[near].argmax()], *hardest])
         return np.array(rows)
 
