@@ -7,26 +7,41 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from ..errors import UAVScenesError, listed
-from .shared import exit_on, printable, table
+from ..errors import MissingDataError, UAVScenesError, UsageError, listed
+from .info_tree import tree_lines
+from .shared import Quiet, Sequences, Workers, exit_on, printable, table
 
 if TYPE_CHECKING:
     from ..bags.summary import BagSummary, Choice
 
 
 def info(
-    bags: Annotated[
-        list[Path], Argument(metavar="BAG...", help="Files or folders. The parts of a recording are joined.")
+    paths: Annotated[
+        list[Path], Argument(metavar="PATH...", help="Bags, or trees. The parts of a recording are joined.")
     ],
-    as_json: Annotated[bool, Option("--json", help="Print a line of JSON for each recording.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print a line of JSON for each recording or tree.")] = False,
+    classes: Annotated[bool, Option("--classes", help="Trees: count each class's pixels and points.")] = False,
+    sequence: Sequences = None,
+    workers: Workers = None,
+    quiet: Quiet = False,
 ) -> None:
-    """List a bag's topics, their rates and gaps, and those that extract would take."""
+    """List a bag's topics, with their rates and gaps; or a tree's runs, with what their frames have."""
     from ..bags.bag import Bag
     from ..bags.parts import recordings
     from ..bags.summary import summarise
 
-    errors = []
-    for recording in recordings(bags):
+    errors, trees = [], [path for path in paths if _is_tree(path.expanduser().absolute())]
+    if (classes or sequence) and not trees:
+        raise UsageError(f"--classes and --sequence are for trees, and no run is found in {listed(paths)}")
+    for root in trees:
+        from ..jobs.census import take_census
+        from ..release.tree import UAVScenes
+
+        census, failed = take_census(UAVScenes(root), sequence, classes=classes, workers=workers, progress=not quiet)
+        print(json.dumps(dataclasses.asdict(census)) if as_json else "\n".join(tree_lines(census)))
+        errors += failed
+    bags = [path for path in paths if path not in trees]
+    for recording in recordings(bags) if bags else ():
         try:
             with Bag(recording.paths) as bag:
                 summary = summarise(bag)
@@ -35,6 +50,20 @@ def info(
             continue
         print(json.dumps(dataclasses.asdict(summary)) if as_json else "\n".join(_lines(summary)))
     exit_on(errors)
+
+
+def _is_tree(path: Path) -> bool:
+    """A folder with bags in it is those bags."""
+    from ..bags.parts import files_of
+    from ..release.discovery import discover
+
+    if not path.is_dir():
+        return path.suffix.lower() == ".zip"
+    try:
+        files_of(path)
+    except MissingDataError:
+        return bool(discover(path))
+    return False
 
 
 def _lines(summary: "BagSummary") -> Iterator[str]:
