@@ -68,6 +68,7 @@ def predict(
     prediction = Prediction(model.to(processes.device), data, split, runs, processes)
     prediction.write(folder := Path(out).expanduser(), overwrite=overwrite)
     result = prediction.score_if_possible(folder) if processes.is_first else None
+    processes.wait()
     if result and (seen := trained_on & set(result.coverage["runs"])) and (task, split) != ("place", "test"):
         result.notes.append(f"The model was trained on {listed(sorted(seen))}.")
     return result

@@ -1,6 +1,8 @@
 """This process among those that torchrun or `accelerate launch` started, or alone."""
 
 import atexit
+import gc
+import importlib
 import os
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
@@ -33,8 +35,10 @@ class Processes:
         usual = ("bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16") if on_gpu else "fp32"
         self.precision = one_of(precision or usual, _PRECISIONS, "precision")
         if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not distributed.is_initialized():
+            # Imported later, as torch would, its default arguments would keep the group alive for good.
+            importlib.import_module("torch.distributed.nn")
             distributed.init_process_group("nccl" if on_gpu else "gloo", timeout=_PATIENCE)
-            atexit.register(distributed.destroy_process_group)
+            atexit.register(_leave_group)
         is_group = distributed.is_initialized()
         self.rank, self.count = (distributed.get_rank(), distributed.get_world_size()) if is_group else (0, 1)
         self.is_first, self.progress = self.rank == 0, progress and self.rank == 0
@@ -75,4 +79,13 @@ class Processes:
         return values
 
     def wait(self) -> None:
-        self.gathered(None)
+        if self.count > 1:
+            distributed.barrier(device_ids=[self.device.index] if self.device.type == "cuda" else None)
+
+
+def _leave_group() -> None:
+    """Its threads end only once no model refers to it. One that outlives the interpreter aborts the process."""
+    gc.unfreeze()
+    gc.collect()
+    if distributed.is_initialized():
+        distributed.destroy_process_group()

@@ -86,12 +86,13 @@ def train(
         if test:
             test.model = load_model(folder / BEST).to(processes.device)
             test.write(folder / PREDICTIONS, overwrite=True)
-        if not processes.is_first:
-            return None
-        result = test and test.score_if_possible(folder / PREDICTIONS)
-        result = result or Result(task, "none", {}, {"partial": True}, {}, {})
-        result.details["training"] = _record(network, header, dataset.partial, processes)
-        write_atomic(folder / RESULT, f"{result.to_json()}\n".encode())
+        result = None
+        if processes.is_first:
+            result = test and test.score_if_possible(folder / PREDICTIONS)
+            result = result or Result(task, "none", {}, {"partial": True}, {}, {})
+            result.details["training"] = _record(network, header, dataset.partial, processes)
+            write_atomic(folder / RESULT, f"{result.to_json()}\n".encode())
+        processes.wait()
     return result
 
 
