@@ -88,7 +88,7 @@ def train(
             test.write(folder / PREDICTIONS, overwrite=True)
         result = None
         if processes.is_first:
-            result = test and test.score_if_possible(folder / PREDICTIONS)
+            result = test.score_if_possible(folder / PREDICTIONS) if test else None
             result = result or Result(task, "none", {}, {"partial": True}, {}, {})
             result.details["training"] = _record(network, header, dataset.partial, processes)
             write_atomic(folder / RESULT, f"{result.to_json()}\n".encode())
