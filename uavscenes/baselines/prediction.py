@@ -10,15 +10,16 @@ from ..evaluation import Result, evaluate
 from ..files import StrPath, prepare_folder, write_atomic
 from ..formats.stamps import format_stamp
 from ..geometry.view import Size, checked_size
+from ..names import as_list
 from ..release.catalogue import site_of, split_runs
 from ..release.frame import Frame
-from ..release.selection import Root
+from ..release.selection import Root, as_tree
 from ..release.tree import UAVScenes
 from .checkpoint import read_header
 from .fingerprint import fingerprints
 from .loop import BEST
 from .processes import Processes
-from .runs import Runs, as_list
+from .runs import Runs
 from .settings import MODELS
 from .tasks import load_model
 from .tasks.base import Baseline
@@ -50,7 +51,7 @@ def predict(
     """
     one_of(task, [*MODELS, "depth"], "the task to predict")
     processes, path = Processes(device, precision, workers, progress), Path(checkpoint).expanduser()
-    data, trained_on = root if isinstance(root, UAVScenes) else UAVScenes(root), set[str]()
+    data, trained_on = as_tree(root), set[str]()
     model: Baseline
     if task == "depth":
         from .tasks.depth import ZeroShotDepth
@@ -104,10 +105,8 @@ class Prediction:
                 write_atomic(path(frames[index]), model.encode([frames[index]], [value]))
             else:
                 by_run[index] = value
-        for part in processes.gathered(by_run):
-            by_run |= part
-        starts = self._inputs.selection.starts
-        for rows in map(range, starts, starts[1:]) if processes.is_first else ():
+        by_run = processes.merged(by_run)
+        for rows in self._inputs.selection.rows if processes.is_first else ():
             if all(row in by_run for row in rows):
                 content = model.encode(frames[rows.start : rows.stop], [by_run[row] for row in rows])
                 write_atomic(path(frames[rows.start]), content)

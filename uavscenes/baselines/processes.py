@@ -78,6 +78,10 @@ class Processes:
             distributed.all_gather_object(values, value)
         return values
 
+    def merged(self, own: dict[int, T]) -> dict[int, T]:
+        """All the processes' entries."""
+        return {index: value for part in self.gathered(own) for index, value in part.items()}
+
     def wait(self) -> None:
         if self.count > 1:
             distributed.barrier(device_ids=[self.device.index] if self.device.type == "cuda" else None)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from itertools import combinations
 
 from ..errors import UsageError, listed
+from ..names import as_list
 from ..release.catalogue import SPLITS, site_of, split_runs
 from ..release.tree import UAVScenes
 
@@ -31,7 +32,3 @@ def chosen_runs(
         else:
             chosen[part] = None if len(free) == len(usual) else free
     return chosen
-
-
-def as_list(runs: Iterable[str]) -> list[str]:
-    return [runs] if isinstance(runs, str) else list(runs)

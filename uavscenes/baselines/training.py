@@ -19,7 +19,7 @@ from ..files import StrPath, prepare_folder, write_atomic
 from ..lazy import from_extra
 from ..metrics.base import Metrics
 from ..release.catalogue import split_runs
-from ..release.selection import Root
+from ..release.selection import Root, as_tree
 from ..release.tree import UAVScenes
 from .checkpoint import Header, read_header, write_checkpoint
 from .fingerprint import fingerprints
@@ -58,7 +58,7 @@ def train(
     settings, folder = chosen_settings(task, model, options), Path(out).expanduser()
     from_extra("torch.utils.tensorboard", "models")  # now, and not after the first epoch
     processes = Processes(device, precision, workers, progress)
-    data, kind = root if isinstance(root, UAVScenes) else UAVScenes(root), model_class(settings)
+    data, kind = as_tree(root), model_class(settings)
     named = {"train": sequences, "val": val_sequences, "test": test_sequences}
     runs = chosen_runs(data, kind.split_task, settings.scheme or "paper", settings.site, named)
     dataset = kind.training_set(settings, data, runs["train"])
@@ -119,8 +119,8 @@ def _earlier(folder: Path, wanted: Header) -> Header | None:
         return None
     found = read_header(path)
     old, new = (msgspec.structs.asdict(header.settings) for header in (found, wanted))
-    changed = [f"{name} ({old[name]})" for name in old if old[name] != new[name]]
-    changed = [change for change in changed if not change.startswith(("epochs", "architecture"))]
+    fixed = (name for name in old if name not in ("epochs", "architecture"))
+    changed = [f"{name} ({old[name]})" for name in fixed if old[name] != new[name]]
     changed += [f"runs ({listed(found.runs)})"] * (found.runs != wanted.runs)
     changed += [f"val runs ({listed(found.val_runs)})"] * (found.val_runs != wanted.val_runs)
     if changed:

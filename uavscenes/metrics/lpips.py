@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from ..arrays import UInt8
+from ..devices import chosen_device
 from ..errors import MissingDataError, UsageError, one_of
 from .winograd import WinogradConv
 
@@ -28,7 +29,7 @@ class Lpips:
 
     def __init__(self, convention: str = "3dgs", device: str | None = None) -> None:
         self.convention = one_of(convention, CONVENTIONS, "the LPIPS convention")
-        self.device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+        self.device = device or str(chosen_device(None))
         _network(self.convention, self.device)
 
     def __call__(self, first: UInt8, second: UInt8) -> float:

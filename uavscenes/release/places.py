@@ -6,6 +6,7 @@ import numpy as np
 
 from ..errors import UsageError, listed, one_of
 from ..geometry.geodesy import on_ellipsoid
+from ..names import as_list
 from . import catalogue
 from .selection import Selection
 
@@ -34,7 +35,7 @@ class Places:
         if database is None:
             chosen = [name for name in names if name in catalogue.PLACE_DATABASE]
             chosen = chosen if chosen or selection.is_standard else names[:1]
-        elif unknown := set(chosen := [database] if isinstance(database, str) else list(database)) - set(names):
+        elif unknown := set(chosen := as_list(database)) - set(names):
             raise UsageError(f"the database's run {listed(sorted(unknown))} is not among these: {listed(names)}")
         in_database = np.repeat([name in chosen for name in names], np.diff(selection.starts))
         self.database, self.queries = np.flatnonzero(in_database), np.flatnonzero(~in_database)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from ..errors import MissingDataError, UsageError, listed, warn
 from ..files import StrPath
 from ..formats.classes import Classes
+from ..names import as_list
 from . import catalogue
 from .frame import Frame
 from .layout import FILE_FIELDS, RUN_FIELDS
@@ -15,6 +16,10 @@ from .sequence import Sequence
 from .tree import UAVScenes
 
 Root = StrPath | UAVScenes
+
+
+def as_tree(root: Root) -> UAVScenes:
+    return root if isinstance(root, UAVScenes) else UAVScenes(root)
 
 
 class Selection:
@@ -37,7 +42,7 @@ class Selection:
         measured_only: bool = False,
         site: str | None = None,
     ) -> None:
-        self.data = data = root if isinstance(root, UAVScenes) else UAVScenes(root)
+        self.data = data = as_tree(root)
         self.task, self.split, self.scheme, self.fields = task, split, scheme, tuple(fields)
         self.is_standard = sequences is None and split != "all"
         wanted = self._wanted_runs(sequences, site)
@@ -59,6 +64,11 @@ class Selection:
         """Whether a score on these frames covers less than the whole split."""
         return bool(self.missing_runs or self.missing_frames)
 
+    @property
+    def rows(self) -> list[range]:
+        """Each run's indices."""
+        return list(itertools.starmap(range, itertools.pairwise(self.starts)))
+
     def classes(self) -> Classes:
         """The class table, which all the runs must share."""
         first = self.sequences[0]
@@ -78,7 +88,7 @@ class Selection:
         return (frame for sequence in self.sequences for frame in sequence)
 
     def _wanted_runs(self, sequences: Iterable[str] | None, site: str | None) -> list[str]:
-        names = [sequences] if isinstance(sequences, str) else sequences
+        names = None if sequences is None else as_list(sequences)
         if self.split == "all":
             wanted = list(self.data)
         else:

@@ -11,6 +11,7 @@ from ..arrays import Float64, UInt8
 from ..errors import MissingDataError, UsageError, listed
 from ..files import StrPath
 from ..formats.tracks import decode_boxes
+from ..names import as_list
 from ..release.storage import DiskFile
 
 _TRUTH = re.compile(r"groundtruth_rect(\.\d+)?\.txt")
@@ -81,7 +82,7 @@ def search(root: StrPath, split: str, names: Iterable[str] | None) -> Found:
     for sequence in every:
         if (twin := by_name.setdefault(sequence.name, sequence)) is not sequence:
             raise UsageError(f"{twin.folder} and {sequence.folder} both hold a sequence named {sequence.name}")
-    wanted = by_name if names is None else dict.fromkeys([names] if isinstance(names, str) else names)
+    wanted = by_name if names is None else dict.fromkeys(as_list(names))
     if (unknown := [name for name in wanted if name not in by_name]) or not wanted:
         raise MissingDataError(f"{listed(splits or [top])}: no sequence {listed(unknown)}; found {listed(by_name)}")
     labelled = {sequence.folder for sequence in every}

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Float64
-from ..errors import MissingDataError, UAVScenesError, UsageError, listed, one_of, warn
+from ..errors import MissingDataError, UsageError, listed, one_of, warn
 from ..files import StrPath
-from ..formats import coco, footage, image, yolo
+from ..formats import coco, footage, yolo
+from ..names import as_list
+from ..release.run import read_image_size
 from ..release.storage import DiskFile
 from .catalogue import SPLITS
 from .records import Label, read_records
-
-_HEADER_BYTES = 4096
 
 
 class Target(NamedTuple):
@@ -66,7 +66,7 @@ def read_split(root: StrPath, split: str, videos: Iterable[str] | None = None) -
         warn(f"{len(unlabelled)} image(s) in {top} have no label file, and count as empty: {listed(unlabelled, 10)}")
     if videos is None:
         return items
-    wanted, found = {videos} if isinstance(videos, str) else set(videos), sorted({item.video for item in items})
+    wanted, found = set(as_list(videos)), sorted({item.video for item in items})
     if unknown := wanted - set(found):
         raise UsageError(f"{top}: {split} has no video {listed(sorted(unknown))}; it has {listed(found)}")
     return [item for item in items if item.video in wanted]
@@ -105,10 +105,7 @@ def _label_path(top: Path, picture: Path) -> Path:
 
 
 def _read(number: int, path: Path, video: str, text: Path | None, label: Label | None) -> Annotated:
-    try:
-        width, height = DiskFile(str(path)).decode(image.image_size, _HEADER_BYTES)
-    except UAVScenesError:  # a long EXIF segment
-        width, height = DiskFile(str(path)).decode(image.image_size)
+    width, height = read_image_size(DiskFile(str(path)))
     targets = []
     for found in DiskFile(str(text)).decode(lambda data: yolo.decode_objects(data, width, height)) if text else []:
         if found.outline is not None:

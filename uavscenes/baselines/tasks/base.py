@@ -75,8 +75,8 @@ class Baseline(nn.Module, ABC):
 
     def batches(self, inputs: FrameDataset) -> list[range]:
         """In order, and each within one run."""
-        step, starts = 1 if self.settings.crop else self.settings.batch_size or 8, inputs.selection.starts
-        return [run[at : at + step] for run in map(range, starts, starts[1:]) for at in range(0, len(run), step)]
+        step = 1 if self.settings.crop else self.settings.batch_size or 8
+        return [run[at : at + step] for run in inputs.selection.rows for at in range(0, len(run), step)]
 
     def predictions(
         self, inputs: FrameDataset, batches: Sequence[range], processes: Processes

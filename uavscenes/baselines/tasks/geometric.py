@@ -64,7 +64,7 @@ class GeometricLocaliser(Localiser):
         self._map = {
             "sites": np.array([self._site(frame.sequence) for frame in frames]),
             "poses": np.stack([frame.world_from_camera.matrix for frame in frames]),
-            "vectors": np.stack([self._vector(descriptors) for descriptors, _ in found]),
+            "vectors": np.stack([self._vector(root_sift(descriptors)) for descriptors, _ in found]),
             "starts": np.cumsum([0, *(len(points) for _, points in found)]),
             "descriptors": np.concatenate([descriptors for descriptors, _ in found]),
             "points": np.concatenate([points for _, points in found]),
@@ -96,17 +96,18 @@ class GeometricLocaliser(Localiser):
         known = np.isfinite(points).all(axis=1)
         return features.descriptors[known], points[known].astype(np.float32)
 
-    def _vector(self, descriptors: UInt8) -> Float32:
-        return as_array(self._vlad(torch.from_numpy(root_sift(descriptors))[None])[0])
+    def _vector(self, units: Float32) -> Float32:
+        return as_array(self._vlad(torch.from_numpy(units)[None])[0])
 
-    def _retrieved(self, frame: Frame, descriptors: UInt8) -> Int64:
-        likeness = self._map["vectors"] @ self._vector(descriptors)
+    def _retrieved(self, frame: Frame, units: Float32) -> Int64:
+        likeness = self._map["vectors"] @ self._vector(units)
         candidates = np.flatnonzero(self._map["sites"] == self._site(frame.sequence))
         return candidates[np.argsort(-likeness[candidates], kind="stable")[:_RETRIEVED]]
 
     def _located(self, frame: Frame) -> Located:
         (features, view), rows, points = self._features(frame), [], []
-        retrieved, own = self._retrieved(frame, features.descriptors), root_sift(features.descriptors)
+        own = root_sift(features.descriptors)
+        retrieved = self._retrieved(frame, own)
         for other in retrieved.tolist():
             span, pose = slice(*self._map["starts"][other : other + 2]), self._map["poses"][other]
             here, there = matches(own, root_sift(self._map["descriptors"][span]))

@@ -75,7 +75,7 @@ class PlaceLearner(_Describer, Trainable):
         """A query, the positive that is most like it, and the negatives that are."""
         plain = self.inputs(dataset.selection.data, "train", [run.name for run in dataset.sequences])
         own = dict(self.predictions(plain, processes.own(self.batches(plain)), processes))
-        described = {index: row for part in processes.gathered(own) for index, row in part.items()}
+        described = processes.merged(own)
         descriptors, rows = np.stack([described[index] for index in range(len(plain))]), []
         for queries in np.array_split(self._tuples.queries, -(-len(self._tuples) // 256)):
             for query, likeness in zip(queries.tolist(), descriptors[queries] @ descriptors.T, strict=True):
