@@ -18,7 +18,15 @@ if TYPE_CHECKING:
     from .datasets.novel_view import NovelViewDataset
     from .datasets.place import PlaceRecognitionDataset
     from .datasets.pose import PoseDataset
-    from .errors import FormatError, MissingDataError, PredictionError, UAVScenesError, UAVScenesWarning, UsageError
+    from .errors import (
+        FormatError,
+        MissingDataError,
+        NetworkError,
+        PredictionError,
+        UAVScenesError,
+        UAVScenesWarning,
+        UsageError,
+    )
     from .evaluation import evaluate
     from .formats.calibration import read_calibration
     from .formats.tum import read_tum, write_tum
@@ -26,6 +34,7 @@ if TYPE_CHECKING:
     from .geometry.pose import Pose
     from .geometry.projection import project_labels, sparse_depth
     from .geometry.scan import Scan
+    from .jobs.download.job import download
     from .jobs.extract.job import extract_bag
     from .jobs.pack import pack_tree
     from .jobs.project import project_tree
@@ -33,7 +42,7 @@ if TYPE_CHECKING:
     from .release.sequence import Sequence
     from .release.tree import UAVScenes
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Bag",
@@ -46,6 +55,7 @@ __all__ = [
     "LidarSegDataset",
     "MissingDataError",
     "MultiModalDataset",
+    "NetworkError",
     "NovelViewDataset",
     "PlaceRecognitionDataset",
     "Pose",
@@ -58,6 +68,7 @@ __all__ = [
     "UAVScenesWarning",
     "UsageError",
     "collate",
+    "download",
     "evaluate",
     "extract_bag",
     "pack_tree",
@@ -84,6 +95,7 @@ _MODULES = {
     "LidarSegDataset": "datasets.lidar_seg",
     "MissingDataError": "errors",
     "MultiModalDataset": "datasets.multi_modal",
+    "NetworkError": "errors",
     "NovelViewDataset": "datasets.novel_view",
     "PlaceRecognitionDataset": "datasets.place",
     "Pose": "geometry.pose",
@@ -96,6 +108,7 @@ _MODULES = {
     "UAVScenesWarning": "errors",
     "UsageError": "errors",
     "collate": "datasets.collate",
+    "download": "jobs.download.job",
     "evaluate": "evaluation",
     "extract_bag": "jobs.extract.job",
     "pack_tree": "jobs.pack",

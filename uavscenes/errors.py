@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 
@@ -22,6 +23,10 @@ class UsageError(UAVScenesError, ValueError):
     """An argument cannot be used."""
 
 
+class NetworkError(UAVScenesError, ConnectionError):
+    """A server or a cluster cannot be reached, or does not do what the job needs."""
+
+
 class PredictionError(UAVScenesError):
     """Predictions cannot be scored. Each of `problems` names a file and its fault."""
 
@@ -37,10 +42,27 @@ class UAVScenesWarning(UserWarning):
     """The work went on, but with less than was asked for."""
 
 
+_gathered: ContextVar[list[str] | None] = ContextVar("gathered", default=None)
+
+
+@contextmanager
+def gathered_warnings() -> Iterator[list[str]]:
+    """Keeps this thread's warnings, for a worker to send to whoever started the job."""
+    messages: list[str] = []
+    token = _gathered.set(messages)
+    try:
+        yield messages
+    finally:
+        _gathered.reset(token)
+
+
 def warn(message: str) -> None:
     """Warn at the first caller outside this package."""
     import inspect
 
+    if (messages := _gathered.get()) is not None:
+        messages.append(message)
+        return
     package, frame, level = str(Path(__file__).parent), inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1

@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,15 +15,25 @@ _PARTIAL = ".uavscenes-*.part"
 
 
 @contextmanager
-def atomic_path(path: Path) -> Iterator[Path]:
+def atomic_path(path: Path, suffix: str = "") -> Iterator[Path]:
     """A hidden path to write to, which becomes `path` if the block succeeds."""
-    partial = path.with_name(_PARTIAL.replace("*", secrets.token_hex(8)))
+    partial = path.with_name(_PARTIAL.replace("*", secrets.token_hex(8)) + suffix)
     try:
-        yield partial
-        partial.replace(path)
-    except BaseException as error:
+        with naming_disk_errors(path, partial):
+            yield partial
+            partial.replace(path)
+    except BaseException:
         partial.unlink(missing_ok=True)
-        if isinstance(error, OSError) and error.errno and error.filename in (None, str(partial)):
+        raise
+
+
+@contextmanager
+def naming_disk_errors(path: Path, stand_in: Path | None = None) -> Iterator[None]:
+    """A failed write, as on a full disk, does not say to which file."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and error.filename in (None, str(stand_in)):
             raise OSError(error.errno, error.strerror, str(path)) from None
         raise
 
@@ -42,8 +52,19 @@ def check_writable(path: Path, *, overwrite: bool) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
 
 
+@contextmanager
+def writing_into(folders: Iterable[Path]) -> Iterator[None]:
+    """Prepares the folders, and afterwards clears away what a cluster's killed workers left in them."""
+    distinct = list(dict.fromkeys(folders))
+    for folder in distinct:
+        prepare_folder(folder)
+    yield
+    for folder in distinct:
+        prepare_folder(folder)
+
+
 def prepare_folder(folder: Path) -> None:
     """Create an output folder, and clear away what a killed writer left in it."""
     folder.mkdir(parents=True, exist_ok=True)
-    for partial in folder.glob(_PARTIAL):
+    for partial in folder.glob(f"{_PARTIAL}*"):
         partial.unlink(missing_ok=True)

@@ -12,6 +12,7 @@ import typer
 from .. import __version__
 from ..errors import UAVScenesError, UAVScenesWarning
 from .demo import demo
+from .download import download
 from .evaluate import evaluate
 from .extract import extract
 from .info import info
@@ -23,6 +24,7 @@ from .train import predict, train
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo,
+    "download": download,
     "eval": evaluate,
     "extract": extract,
     "info": info,

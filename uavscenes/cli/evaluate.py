@@ -4,7 +4,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from ..errors import PredictionError, UsageError, listed
-from .shared import Calibration, Interval, Quiet, Sequences, Workers, exit_on, parse_size, printable, table, valued
+from .shared import (
+    Calibration,
+    Interval,
+    Quiet,
+    Scheduler,
+    Sequences,
+    Workers,
+    exit_on,
+    parse_size,
+    printable,
+    table,
+    valued,
+)
 
 if TYPE_CHECKING:
     from ..evaluation import Result
@@ -75,6 +87,7 @@ def evaluate(
     interval: Interval = None,
     calibration: Calibration = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
     quiet: Quiet = False,
 ) -> None:
     """Score predictions for one of the benchmarks' tasks."""
@@ -111,7 +124,15 @@ def evaluate(
         tree = UAVScenes(root, interval=interval, calibration=calibration)
     try:
         result = evaluation.evaluate(
-            task, tree, predictions, split, sequences=sequence or None, workers=workers, progress=not quiet, **options
+            task,
+            tree,
+            predictions,
+            split,
+            sequences=sequence or None,
+            workers=workers,
+            scheduler=scheduler,
+            progress=not quiet,
+            **options,
         )
     except PredictionError as error:
         return exit_on(error.problems)

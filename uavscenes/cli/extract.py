@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Context, Option
 
 from ..errors import UAVScenesError, UsageError, listed
-from .shared import Calibration, Quiet, Workers, exit_on
+from .shared import Calibration, Quiet, Scheduler, Workers, exit_on
 
 if TYPE_CHECKING:
     from ..jobs.extract.job import ExtractReport
@@ -47,11 +47,12 @@ def extract(
     ] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace files that exist.")] = False,
     workers: Workers = None,
+    scheduler: Scheduler = None,
     quiet: Quiet = False,
 ) -> None:
     """Write a bag's images, scans and RTK positions in the release's layout."""
     from ..bags.parts import Recording, recordings
-    from ..jobs.extract.job import extract_bag
+    from ..jobs.extract.job import extract_recordings
 
     options = {key: value for key, value in context.params.items() if key not in ("bags", "out", "name", "quiet")}
     found = recordings(bags) if name is None else [Recording(name, bags)]
@@ -62,15 +63,13 @@ def extract(
             "part is missing between them, join them with --name; otherwise extract each with its own --name."
         )
     errors: list[UAVScenesError] = []
-    for recording in found:
-        try:
-            report = extract_bag(recording.paths, out, name=recording.name, progress=not quiet, **options)
-        except UAVScenesError as error:
-            errors.append(error)
-        else:
-            errors += report.errors
-            _print(report)
-    exit_on(errors)
+
+    def done(report: "ExtractReport") -> None:
+        errors.extend(report.errors)
+        _print(report)
+
+    failed = extract_recordings(found, out, done, progress=not quiet, **options)
+    exit_on(errors + failed)
 
 
 def _print(report: "ExtractReport") -> None:

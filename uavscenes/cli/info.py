@@ -2,6 +2,7 @@ import dataclasses
 import itertools
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,10 +10,11 @@ from typer import Argument, Option
 
 from ..errors import MissingDataError, UAVScenesError, UsageError, listed
 from .info_tree import tree_lines
-from .shared import Quiet, Sequences, Workers, exit_on, printable, table
+from .shared import Quiet, Scheduler, Sequences, Workers, exit_on, printable, table
 
 if TYPE_CHECKING:
     from ..bags.summary import BagSummary, Choice
+    from ..release.tree import UAVScenes
 
 
 def info(
@@ -23,6 +25,7 @@ def info(
     classes: Annotated[bool, Option("--classes", help="Trees: count each class's pixels and points.")] = False,
     sequence: Sequences = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
     quiet: Quiet = False,
 ) -> None:
     """List a bag's topics, with their rates and gaps; or a tree's runs, with what their frames have."""
@@ -30,14 +33,15 @@ def info(
     from ..bags.parts import recordings
     from ..bags.summary import summarise
 
-    errors, trees = [], [path for path in paths if _is_tree(path.expanduser().absolute())]
+    errors, trees = [], {path: tree for path in paths if (tree := _tree_at(path)) is not None}
     if (classes or sequence) and not trees:
         raise UsageError(f"--classes and --sequence are for trees, and no run is found in {listed(paths)}")
-    for root in trees:
+    for tree in trees.values():
         from ..jobs.census import take_census
-        from ..release.tree import UAVScenes
 
-        census, failed = take_census(UAVScenes(root), sequence, classes=classes, workers=workers, progress=not quiet)
+        census, failed = take_census(
+            tree, sequence, classes=classes, workers=workers, scheduler=scheduler, progress=not quiet
+        )
         print(json.dumps(dataclasses.asdict(census)) if as_json else "\n".join(tree_lines(census)))
         errors += failed
     bags = [path for path in paths if path not in trees]
@@ -52,18 +56,19 @@ def info(
     exit_on(errors)
 
 
-def _is_tree(path: Path) -> bool:
+def _tree_at(path: Path) -> "UAVScenes | None":
     """A folder with bags in it is those bags."""
     from ..bags.parts import files_of
-    from ..release.discovery import discover
+    from ..release.tree import UAVScenes
 
-    if not path.is_dir():
-        return path.suffix.lower() == ".zip"
+    if not (path := path.expanduser()).is_dir():
+        return UAVScenes(path) if path.suffix.lower() == ".zip" else None
     try:
         files_of(path)
     except MissingDataError:
-        return bool(discover(path))
-    return False
+        with suppress(MissingDataError):
+            return UAVScenes(path)
+    return None
 
 
 def _lines(summary: "BagSummary") -> Iterator[str]:

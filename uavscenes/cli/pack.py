@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from ..errors import UsageError
-from .shared import Interval, Quiet, Sequences, Workers, exit_on, parse_size, printable
+from .shared import Interval, Quiet, Scheduler, Sequences, Workers, amount, exit_on, parse_size, printable
 
 if TYPE_CHECKING:
     from ..jobs.pack import PackReport
@@ -22,6 +22,7 @@ def pack(
     show: Annotated[bool, Option("--list", help="List ROOT's pack, or all of them.")] = False,
     clear: Annotated[bool, Option("--clear", help="Delete ROOT's pack, or all of them.")] = False,
     workers: Workers = None,
+    scheduler: Scheduler = None,
     quiet: Quiet = False,
 ) -> None:
     """Decode a tree once into the cache, where datasets find it by themselves."""
@@ -41,6 +42,7 @@ def pack(
         interval=interval,
         dry_run=dry_run,
         workers=workers,
+        scheduler=scheduler,
         progress=not quiet,
         announce=_announce,
     )
@@ -51,7 +53,7 @@ def pack(
 
 def _announce(report: "PackReport") -> None:
     print(f"{report.frames} frames to pack, and {report.kept} packed already")
-    print(f"needs about {_amount(report.size)} in {report.folder}, where {_amount(report.free)} are free", flush=True)
+    print(f"needs about {amount(report.size)} in {report.folder}, where {amount(report.free)} are free", flush=True)
 
 
 def _list(root: Path | None, verb: str) -> None:
@@ -60,14 +62,8 @@ def _list(root: Path | None, verb: str) -> None:
 
     packs = clear_packs(root) if verb == "deleted" else list_packs(root)
     for found in packs:
-        print(f"{printable(found.root)}: {_amount(sum(found.sizes.values()))} {verb} {found.folder}")
+        print(f"{printable(found.root)}: {amount(sum(found.sizes.values()))} {verb} {found.folder}")
         for name, size in found.sizes.items():
-            print(f"  {name}: {_amount(size)}")
+            print(f"  {name}: {amount(size)}")
     if not packs:
         print(f"no pack{f' of {root}' if root else ''} in {packs_folder()}")
-
-
-def _amount(size: int) -> str:
-    from tqdm import tqdm
-
-    return tqdm.format_sizeof(size, "B")

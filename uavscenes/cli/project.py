@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from .shared import Calibration, Interval, Quiet, Sequences, Workers, exit_on
+from .shared import Calibration, Interval, Quiet, Scheduler, Sequences, Workers, exit_on
 
 
 def project(
@@ -22,6 +22,7 @@ def project(
         Option("--overwrite", help="Replace labels that exist. The released ones were corrected by hand."),
     ] = False,
     workers: Workers = None,
+    scheduler: Scheduler = None,
     quiet: Quiet = False,
 ) -> None:
     """Give each LiDAR point the id of its nearest mask pixel, or 0 outside the image."""
@@ -38,6 +39,7 @@ def project(
         ply=ply,
         overwrite=overwrite,
         workers=workers,
+        scheduler=scheduler,
         progress=not quiet,
     )
     for report in reports:

@@ -13,6 +13,7 @@ from ..errors import UAVScenesError, UsageError
 _MOST_ERRORS = 200
 
 Workers = Annotated[int | None, typer.Option(min=0, metavar="N", help="Threads to use.  [default: all cores]")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")]
 Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress.")]
 Sequences = Annotated[list[str] | None, typer.Option(metavar="RUN", help="Only this run; repeatable.")]
 Interval = Annotated[int | None, typer.Option(min=1, metavar="N", help="Only this interval.")]
@@ -51,6 +52,12 @@ def parse_size(text: str | None) -> int | tuple[int, int] | None:
     if not (numbers := re.fullmatch(r"\s*(\d{1,5})(?:\s*[xX,]\s*(\d{1,5}))?\s*", text)):
         raise UsageError(f"--size is a number, or height x width such as 480x573; got {text!r}")
     return (int(numbers[1]), int(numbers[2])) if numbers[2] else int(numbers[1])
+
+
+def amount(size: int) -> str:
+    from tqdm import tqdm
+
+    return tqdm.format_sizeof(size, "B")
 
 
 def printable(name: str) -> str:

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import UsageError, listed
 from ..geometry.view import Size
+from ..names import chosen_names
 from ..release.selection import Root, Selection
 from .base import FrameDataset
 from .fields import NEEDS, needs
@@ -44,7 +45,7 @@ class MultiModalDataset(FrameDataset):
         transform: Transform | None = None,
         scheme: str = "paper",
     ) -> None:
-        chosen = (fields,) if isinstance(fields, str) else tuple(dict.fromkeys(fields))
+        chosen = tuple(chosen_names(fields, ()))
         if not chosen or not set(chosen) <= set(NEEDS):
             raise UsageError(f"fields must be some of {listed(NEEDS)}; got {listed(chosen)}")
         framing = Framing(size, crop, split == "train", augment, augment)

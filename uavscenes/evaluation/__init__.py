@@ -36,6 +36,7 @@ def evaluate(
     *,
     sequences: Iterable[str] | None = None,
     workers: int | None = None,
+    scheduler: Any = None,
     progress: bool = False,
     **options: Any,
 ) -> Result:
@@ -47,7 +48,7 @@ def evaluate(
         raise UsageError(f"{task} has no option {listed(sorted(unknown))}; it has {listed(task_options(task))}")
     kind = _load("tree:TreeSubmission") if task in TREE_TASKS else Submission
     paths = [predictions] if isinstance(predictions, str | os.PathLike) else list(predictions)
-    result = _load(TASKS[task])(kind(task, root, paths, split, sequences, workers, progress), **options)
+    result = _load(TASKS[task])(kind(task, root, paths, split, sequences, workers, progress, scheduler), **options)
     for message in result.warnings:
         warn(message)
     return result

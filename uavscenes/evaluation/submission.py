@@ -28,6 +28,7 @@ class Submission:
     sequences: Iterable[str] | None
     workers: int | None
     progress: bool
+    scheduler: runner.Scheduler = None
     problems: list[str] = field(default_factory=list)
     surplus: list[str] = field(default_factory=list)
 
@@ -47,7 +48,14 @@ class Submission:
     def attempt(self, work: Callable[[T], R], items: Sequence[T], unit: str = "frame") -> list[R]:
         """The results of the items that have no problem."""
         results, errors = runner.run(
-            work, items, label=self.task, unit=unit, workers=self.workers, progress=self.progress, delay=1
+            work,
+            items,
+            label=self.task,
+            unit=unit,
+            workers=self.workers,
+            scheduler=self.scheduler,
+            progress=self.progress,
+            delay=1,
         )
         self.problems += map(str, errors)
         return results

@@ -1,12 +1,14 @@
 """What a tree holds, beside what the release has."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Int64
 from ..errors import UAVScenesError
 from ..metrics.segmentation import SegmentationScore
+from ..names import chosen_names
 from ..release import catalogue
 from ..release.frame import Frame
 from ..release.layout import FILE_FIELDS, RUN_FIELDS
@@ -37,17 +39,17 @@ class Census:
 
 
 def take_census(
-    data: UAVScenes, sequences: list[str] | None, *, classes: bool, workers: int | None, progress: bool
+    data: UAVScenes, sequences: list[str] | None, *, classes: bool, **spread: Any
 ) -> tuple[Census, list[UAVScenesError]]:
     """Without `classes`, no frame's file is opened."""
-    census, errors, names = Census(str(data.root)), list[UAVScenesError](), list(dict.fromkeys(sequences or data))
+    census, errors, names = Census(str(data.root)), list[UAVScenesError](), chosen_names(sequences or None, data)
     for run in (run for name in names for run in data.intervals(name).values()):
         census.runs.append(_of_run(run, errors))
     if not sequences and any(name in catalogue.RELEASED for name in data):
         census.absent_runs = [name for name in catalogue.RELEASED if name not in data]
     for unit, kind in {"pixels": "mask", "points": "point_labels"}.items() if classes else ():
         frames = [(frame, kind, data[name]) for name in names for frame in data[name].having(kind)]
-        counted, failed = runner.run(_counts, frames, label=unit, workers=workers, progress=progress, delay=1)
+        counted, failed = runner.run(_counts, frames, label=unit, delay=1, **spread)
         errors += failed
         for class_names, counts in counted:
             for name, count in zip(class_names, counts.tolist(), strict=True):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..arrays import Bytes
-from ..files import prepare_folder, write_atomic
+from ..files import write_atomic
 from ..release.discovery import RunSources
 from ..release.index import FileIndex
 from ..release.layout import Modality, RunLayout
@@ -21,9 +21,6 @@ class Output:
         own = [source for source in found if source.tree == run.root]
         self.existing = FileIndex(modality, found if nested else own)
         self.folder = own[0].folder.path if own and not own[0].folder.zipped else run.folder(modality)
-
-    def prepare(self) -> None:
-        prepare_folder(self.folder)
 
     def write(self, stamp: int, name: str, content: Bytes) -> None:
         """Write a frame's file. Its old one goes first if that has another name, or both would be found."""

@@ -15,6 +15,7 @@ from ..arrays import Array
 from ..errors import MissingDataError, UAVScenesError, UsageError, listed, one_of
 from ..files import StrPath, write_atomic
 from ..geometry.view import Size, checked_size
+from ..names import chosen_names
 from ..release.frame import Frame
 from ..release.layout import FILE_FIELDS
 from ..release.pack import KINDS, context, pack_folder
@@ -23,9 +24,11 @@ from ..release.pack.shelf import Entry, Shelf, ShelfWriter
 from ..release.sequence import Sequence
 from ..release.tree import UAVScenes
 from . import runner
+from .outcomes import Outcome, attempt
 
 # An array's bytes for a byte of text: a point takes 12 of about 30, and a label 1 of at least 2.
 _SHARE_OF_TEXT = {"points": 0.42, "point_labels": 0.5}
+_Fields = dict[str, Outcome[tuple[Entry, Array]]]
 
 
 @dataclass
@@ -50,6 +53,7 @@ def pack_tree(
     interval: int | None = None,
     dry_run: bool = False,
     workers: int | None = None,
+    scheduler: runner.Scheduler = None,
     progress: bool = False,
     announce: Callable[[PackReport], object] | None = None,
 ) -> PackReport:
@@ -58,10 +62,10 @@ def pack_tree(
     What is there and still right is kept. `announce` is called with the space needed, before any is taken.
     """
     data, size = UAVScenes(root, interval=interval), checked_size(size)
-    chosen = [one_of(name, FILE_FIELDS, "a field") for name in _names(fields, FILE_FIELDS)]
+    chosen = [one_of(name, FILE_FIELDS, "a field") for name in chosen_names(fields, FILE_FIELDS)]
     if size is None and {"image", "mask"} & set(chosen):
         raise UsageError("images and masks are packed at a size; for the full one, give it as (height, width)")
-    runs = [data[name] for name in _names(sequences, data)]
+    runs = [data[name] for name in chosen_names(sequences, data)]
     report = PackReport(pack_folder(data.root))
     with locked(report.folder):
         plans = [_RunPlan(run, size, chosen, workers, progress) for run in runs]
@@ -82,13 +86,8 @@ def pack_tree(
         report.folder.mkdir(exist_ok=True)
         write_atomic(report.folder / ROOT_FILE, os.fsencode(os.path.realpath(data.root)))
         for plan in plans:
-            packed, errors = plan.carry_out()
-            report.packed, report.errors = report.packed + packed, report.errors + errors
+            plan.carry_out(report, scheduler)
     return report
-
-
-def _names(given: Iterable[str] | None, everything: Iterable[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(dict.fromkeys(everything if given is None else given))
 
 
 class _ShelfPlan:
@@ -107,13 +106,13 @@ class _ShelfPlan:
         self.todo = self.stamps - {entry.stamp for entry in self.kept}
         self.new_bytes = sum(each(self._estimate, [frame for frame in frames if frame.stamp in self.todo])[0])
 
-    def fill(self, writer: ShelfWriter, frame: Frame, decoded: dict[str, Array]) -> None:
+    def read(self, frame: Frame, decoded: dict[str, Array]) -> tuple[Entry, Array]:
         source = frame.file(self._source)
         entry = Entry(frame.stamp, source.signature(), source.content_id(), context(frame, self.name))
         decoded[self.name] = array = self._decode(frame, decoded)
         if not entry.is_from(source):
             raise MissingDataError(f"{source.path}: changed while it was being packed")
-        writer.add(entry, array)
+        return entry, array
 
     def _decode(self, frame: Frame, decoded: dict[str, Array]) -> Array:
         if self.name == "image_size":
@@ -148,21 +147,24 @@ class _RunPlan:
         todo, stamps = (set().union(*(getattr(plan, part) for plan in self.shelves)) for part in ("todo", "stamps"))
         self.todo, self.kept = sorted(todo), len(stamps - todo)
 
-    def carry_out(self) -> tuple[int, list[UAVScenesError]]:
-        """How many frames were packed whole, and the errors of the files that could not be."""
+    def carry_out(self, report: PackReport, scheduler: runner.Scheduler) -> None:
+        """Workers decode, and this process writes, so the pack is in time order whoever did the work."""
         with ExitStack() as stack:
-            writers = [stack.enter_context(closing(ShelfWriter(plan.shelf, plan.kept))) for plan in self.shelves]
+            writers = {
+                plan.name: stack.enter_context(closing(ShelfWriter(plan.shelf, plan.kept))) for plan in self.shelves
+            }
 
-            def pack_frame(stamp: int) -> list[UAVScenesError]:
-                frame, errors = Frame(self._run.run, stamp), {}
-                decoded: dict[str, Array] = {}
-                for plan, writer in zip(self.shelves, writers, strict=True):
-                    try:
-                        if stamp in plan.todo:
-                            plan.fill(writer, frame, decoded)
-                    except UAVScenesError as error:  # it costs only this field
-                        errors[str(error)] = type(error)(*error.args)
-                return list(errors.values())
+            def store(fields: _Fields) -> None:
+                errors = {str(error): error for _, error in fields.values() if error}
+                for name, (found, error) in fields.items():
+                    if not error:
+                        writers[name].add(*found)
+                report.packed += not errors
+                report.errors += errors.values()
 
-            results, _ = self._each(pack_frame, self.todo, label=self._run.name)
-        return results.count([]), [error for errors in results for error in errors]
+            self._each(self._read_frame, self.todo, label=self._run.name, scheduler=scheduler, then=store)
+
+    def _read_frame(self, stamp: int) -> _Fields:
+        """A bad file costs only its own field."""
+        frame, decoded = Frame(self._run.run, stamp), dict[str, Array]()
+        return {plan.name: attempt(partial(plan.read, frame), decoded) for plan in self.shelves if stamp in plan.todo}

@@ -3,16 +3,18 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Array, Bytes, Float32
 from ..errors import MissingDataError, UAVScenesError, UsageError, listed, naming
-from ..files import StrPath
+from ..files import StrPath, writing_into
 from ..formats.ply import encode_labelled_cloud
 from ..formats.point_text import decode_ids, encode_rows
 from ..geometry.projection import project_labels
 from ..geometry.view import check_same_shape
+from ..names import chosen_names
 from ..release import layout
 from ..release.discovery import RunSources, discover
 from ..release.frame import Frame, count_error
@@ -47,6 +49,7 @@ def project_tree(
     ply: bool = False,
     overwrite: bool = False,
     workers: int | None = None,
+    scheduler: runner.Scheduler = None,
     progress: bool = True,
 ) -> list[ProjectReport]:
     """Label the scans under `root` from their masks. The arguments are those of `uavscenes project`."""
@@ -56,8 +59,7 @@ def project_tree(
         raise UsageError(f"{destination}: labels cannot be written into a file. Pass a folder as --out.")
     in_place = destination.exists() and destination.samefile(data.root)
     present = discover(destination) if destination.exists() and not in_place else {}
-    names = [sequences] if isinstance(sequences, str) else list(dict.fromkeys(sequences or data))
-    runs = [run for name in names for run in data.intervals(name).values()]
+    runs = [run for name in chosen_names(sequences or None, data) for run in data.intervals(name).values()]
     if not any(run.having("points", "mask") for run in runs):
         found = (f"{run.name} ({len(run.having('points'))} scans, {len(run.having('mask'))} masks)" for run in runs)
         raise MissingDataError(
@@ -78,7 +80,7 @@ def project_tree(
         )
         for run in runs
     ]
-    return [labeller.run(workers, progress) for labeller in labellers]
+    return [labeller.run(workers=workers, scheduler=scheduler, progress=progress) for labeller in labellers]
 
 
 def _beside_scans(sequence: Sequence) -> Path:
@@ -111,12 +113,9 @@ class _Labeller:
         if deskew and self._pending:
             _ = sequence.run.poses
 
-    def run(self, workers: int | None, progress: bool) -> ProjectReport:
-        for kind in {kind for frame in self._pending for kind in self._needed(frame)}:
-            self._outputs[kind].prepare()
-        projected, errors = runner.run(
-            self._label, self._pending, label=self._sequence.name, workers=workers, progress=progress
-        )
+    def run(self, **spread: Any) -> ProjectReport:
+        with writing_into(self._outputs[kind].folder for frame in self._pending for kind in self._needed(frame)):
+            projected, errors = runner.run(self._label, self._pending, label=self._sequence.name, **spread)
         existing = self._labels.existing.sources
         return ProjectReport(
             run=self._sequence.name,

@@ -1,18 +1,25 @@
-"""Runs a function over many items, on all cores, with progress."""
+"""Runs a function over many items, on all cores or on a cluster, with progress."""
 
 import os
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 from tqdm import tqdm
 
 from ..errors import UAVScenesError, UsageError
+from .outcomes import Outcome, attempt
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+Scheduler = Any
+"""A Dask scheduler's address or a `distributed.Client`; None for this machine's cores."""
+
+_stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
 
 
 def available_cores() -> int:
@@ -21,7 +28,8 @@ def available_cores() -> int:
 
 def progress_bar(total: int, label: str, unit: str, shown: bool, delay: float = 0, items: Any = None) -> Any:
     pause = 0.1 if sys.stderr and sys.stderr.isatty() else 5  # spare log files
-    return tqdm(items, label, total, unit=unit, disable=not (shown and total), mininterval=pause, delay=delay)
+    hidden = not (shown and total)
+    return tqdm(items, label, total, unit=unit, unit_scale=unit == "B", disable=hidden, mininterval=pause, delay=delay)
 
 
 def run(
@@ -31,46 +39,44 @@ def run(
     label: str,
     unit: str = "frame",
     workers: int | None = None,
+    scheduler: Scheduler = None,
     progress: bool = True,
     delay: float = 0,
+    then: Callable[[R], object] | None = None,
 ) -> tuple[list[R], list[UAVScenesError]]:
     """The results, in order, of the items that worked, and the errors of those with bad input.
 
     Bad input costs only its own item. Anything else, such as a full disk or Ctrl-C, stops the run.
     Workers are threads: the compiled loops, the codecs and file access all release the GIL, and a
     killed job leaves no process behind. Progress shows after `delay` seconds.
+
+    With `then`, results are not kept, but handed to it here, one at a time and in order. With a `scheduler`,
+    `work` runs as a copy in other processes, and may run twice for an item whose worker died.
     """
     if workers is not None and workers < 0:
         raise UsageError(f"workers must not be negative; got {workers}")
-    workers = min(available_cores() if workers is None else workers, len(items)) or 1
-    results: dict[int, R] = {}
-    errors: dict[int, UAVScenesError] = {}
-    pending, lock, stop = enumerate(items), threading.Lock(), threading.Event()
+    results: list[R] = []
+    errors: list[UAVScenesError] = []
 
-    def drain() -> None:
-        while not stop.is_set():
-            with lock:
-                taken = next(pending, None)
-            if taken is None:
-                return
-            try:
-                results[taken[0]] = work(taken[1])
-            except UAVScenesError as error:
-                # Only the message is kept, because a traceback holds the frame's arrays.
-                errors[taken[0]] = type(error)(*error.args)
-            with lock:
-                bar.update()
+    def take(outcome: Outcome[R]) -> None:
+        if outcome.error is None:
+            (then or results.append)(outcome.result)
+        else:
+            errors.append(outcome.error)
+        bar.update()
 
-    bar = progress_bar(len(items), label, unit, progress, delay)
-    with bar, ThreadPoolExecutor(workers) as pool:
-        try:
-            futures = [pool.submit(drain) for _ in range(workers)]
-            wait(futures, return_when=FIRST_EXCEPTION)
-        finally:
-            stop.set()
-    for future in futures:
-        future.result()
-    return [results[key] for key in sorted(results)], [errors[key] for key in sorted(errors)]
+    with progress_bar(len(items), label, unit, progress, delay) as bar:
+        workers = min(available_cores() if workers is None else workers, len(items))
+        if scheduler is not None:
+            from .cluster import on_cluster
+
+            on_cluster(scheduler, work, items, take)
+        elif workers > 1:
+            _on_threads(work, items, take, workers, 4 * workers if then else len(items))
+        else:
+            for item in items:
+                take(attempt(work, item))
+    return results, errors
 
 
 def run_all(work: Callable[[T], R], items: Sequence[T], **options: Any) -> list[R]:
@@ -79,3 +85,50 @@ def run_all(work: Callable[[T], R], items: Sequence[T], **options: Any) -> list[
     if errors:
         raise errors[0]
     return results
+
+
+def pause(seconds: float = 0) -> None:
+    """For work that takes long: waits, and abandons the item at once if the run is being stopped."""
+    if (_stop.get() or threading.Event()).wait(seconds):
+        raise CancelledError
+
+
+def _on_threads(
+    work: Callable[[T], R], items: Sequence[T], take: Callable[[Outcome[R]], None], workers: int, lead: int
+) -> None:
+    """No item starts more than `lead` ahead of the first that is not yet taken, which bounds the memory."""
+    pending, turn, stop = enumerate(items), threading.Condition(), threading.Event()
+    finished: dict[int, Outcome[R]] = {}
+    started = taken = 0
+
+    def may_start() -> bool:
+        return stop.is_set() or started <= taken + lead
+
+    def drain() -> None:
+        nonlocal started, taken
+        _stop.set(stop)
+        while True:
+            with turn:
+                turn.wait_for(may_start)
+                if stop.is_set() or (next_up := next(pending, None)) is None:
+                    return
+                started += 1
+            outcome = attempt(work, next_up[1])
+            with turn:
+                finished[next_up[0]] = outcome
+                while taken in finished:
+                    take(finished.pop(taken))
+                    taken += 1
+                turn.notify_all()
+
+    with ThreadPoolExecutor(workers) as pool:
+        try:
+            done, _ = wait(
+                [pool.submit(copy_context().run, drain) for _ in range(workers)], return_when=FIRST_EXCEPTION
+            )
+        finally:
+            stop.set()
+            with turn:
+                turn.notify_all()
+    for future in done:
+        future.result()

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -57,11 +57,15 @@ class RunSources:
 
 def discover(root: Path) -> dict[str, RunSources]:
     """The runs under an absolute `root`. The folders that hold frames are not listed yet."""
+    return runs_in(root, _folders(root, ()))
+
+
+def runs_in(root: Path, folders: Iterable[Folder]) -> dict[str, RunSources]:
     runs: dict[str, RunSources] = defaultdict(RunSources)
     named = set()
-    for folder in _folders(root, ()):
+    for folder in folders:
         below_root = folder.path.relative_to(root).parts
-        if any(_is_litter(name) for name in below_root):
+        if any(is_litter(name) for name in below_root):
             continue
         interval, modality = _modality(folder.path.name)
         run_folder = _run_folder(folder.path.parent if modality else folder.path)
@@ -108,11 +112,11 @@ def _folders(path: Path, ancestors: tuple[Path, ...]) -> Iterator[Folder]:
     if any(entry.name in RUN_FILES for entry in entries):
         yield DiskFolder(path)
     for entry in entries:
-        if not _is_litter(entry.name) and (entry.is_dir() or entry.name.lower().endswith(".zip")):
+        if not is_litter(entry.name) and (entry.is_dir() or entry.name.lower().endswith(".zip")):
             yield from _folders(path / entry.name, (*ancestors, real))
 
 
-def _is_litter(name: str) -> bool:
+def is_litter(name: str) -> bool:
     return name.startswith(".") or name in ("__MACOSX", "$RECYCLE.BIN", "System Volume Information")
 
 

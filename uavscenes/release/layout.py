@@ -13,6 +13,7 @@ RTK = "rtk_positions_raw.csv"
 CALIBRATION = "calibration.yaml"
 CLASSES = "classes.yaml"
 EXTRACTION = "extraction.json"
+MAPS = "terra_3dmap_pointcloud_mesh"
 RUN_FILES = (POSES, RTK, CALIBRATION, CLASSES, EXTRACTION)
 
 WRAPPER = re.compile(r"interval\d+_(CAM_LIDAR|CAM_label|LIDAR_label)")

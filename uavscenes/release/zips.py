@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import deflate
 import numpy as np
@@ -48,16 +49,12 @@ class ZipMember(File):
 
     def _read(self, limit: int | None) -> Bytes:
         offset, packed, size, crc, method, flags = self.entry
-        if flags & _ENCRYPTED or method not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise FormatError("the member is encrypted, or neither stored nor deflated. Unzip the archive.")
+        check_readable(method, flags)
         check_byte_count(max(size, packed), "the member")
         partial = limit is not None and limit < packed
         with self.archive.open("rb") as stream:
             stream.seek(offset)
-            header = stream.read(_LOCAL_HEADER.size)
-            if len(header) < _LOCAL_HEADER.size or not header.startswith(b"PK\3\4"):
-                raise FormatError("the zip is damaged at this member, or was changed while it was open")
-            stream.seek(sum(_LOCAL_HEADER.unpack(header)[1:]), os.SEEK_CUR)
+            skip_local_header(stream)
             data: Bytes = stream.read(limit if partial else packed)
         try:
             if method == zipfile.ZIP_DEFLATED and partial:
@@ -69,6 +66,18 @@ class ZipMember(File):
         if not partial and (len(data) != size or deflate.crc32(data) != crc):
             raise FormatError("the member fails its checksum. Download the zip again.")
         return data
+
+
+def check_readable(method: int, flags: int) -> None:
+    if flags & _ENCRYPTED or method not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise FormatError("the member is encrypted, or neither stored nor deflated. Unzip the archive.")
+
+
+def skip_local_header(stream: IO[bytes]) -> None:
+    header = stream.read(_LOCAL_HEADER.size)
+    if len(header) < _LOCAL_HEADER.size or not header.startswith(b"PK\3\4"):
+        raise FormatError("the zip is damaged at this member, or was changed while it was open")
+    stream.seek(sum(_LOCAL_HEADER.unpack(header)[1:]), os.SEEK_CUR)
 
 
 @dataclass
@@ -96,7 +105,15 @@ def zip_folders(archive: Path) -> list[ZipFolder]:
     status = archive.stat()
     identity = [_INDEX_VERSION, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
     # `zipfile` needs seconds for the release's directories.
-    index = remembered("zips", archive.resolve(), identity, lambda: _read_index(archive))
+    return _folders(archive, remembered("zips", archive.resolve(), identity, lambda: _index(_members(archive))))
+
+
+def listed_folders(archive: Path, members: list[zipfile.ZipInfo]) -> list[ZipFolder]:
+    """As `zip_folders`, for a zip that was listed elsewhere."""
+    return _folders(archive, _index(members))
+
+
+def _folders(archive: Path, index: dict[str, Array]) -> list[ZipFolder]:
     ends = np.cumsum(index["counts"])
     return [
         ZipFolder(archive / folder, archive, index["names"][start:end], index["entries"][start:end])
@@ -104,15 +121,18 @@ def zip_folders(archive: Path) -> list[ZipFolder]:
     ]
 
 
-def _read_index(archive: Path) -> dict[str, Array]:
+def _members(archive: Path) -> list[zipfile.ZipInfo]:
     try:
         with zipfile.ZipFile(archive) as reader:
-            members = reader.infolist()
+            return reader.infolist()
     except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError) as error:
         raise FormatError(
             f"{archive}: not a readable zip ({error}). It may be an unfinished download: "
             "fetch it again, or move it away."
         ) from error
+
+
+def _index(members: list[zipfile.ZipInfo]) -> dict[str, Array]:
     folders: dict[str, dict[bytes, tuple[int, ...]]] = {}
     for m in members:
         folder, _, name = m.filename.replace("\\", "/").lstrip("/").rpartition("/")

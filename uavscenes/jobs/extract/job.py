@@ -1,6 +1,6 @@
 """The steps of an extraction, in order."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 from ...bags import kinds
 from ...bags.bag import Bag
 from ...bags.kinds import Kind
+from ...bags.parts import as_paths
 from ...bags.stream import Stream
-from ...errors import FormatError, MissingDataError, UAVScenesError, UsageError, warn
+from ...errors import FormatError, MissingDataError, NetworkError, UAVScenesError, UsageError, warn
 from ...files import StrPath
 from ...formats.extraction import encode_extraction
 from ...formats.rtk import encode_rtk
@@ -44,16 +45,53 @@ class ExtractReport:
     """What was damaged, and so is left out."""
 
 
-def extract_bag(bag: StrPath | Iterable[StrPath], out: StrPath, **options: Any) -> ExtractReport:
-    """Write one recording as a run under `out`. The options are those of `ExtractOptions`."""
-    chosen = ExtractOptions(**options)
-    with Bag(bag, record_time=chosen.record_time) as recording:
-        return _extract(recording, Path(out).expanduser().absolute(), chosen)
+def extract_bag(
+    bag: StrPath | Iterable[StrPath], out: StrPath, *, name: str | None = None, **options: Any
+) -> ExtractReport:
+    """Write one recording as a run under `out`. The options are `scheduler` and those of `ExtractOptions`."""
+    reports: list[ExtractReport] = []
+    if errors := extract_recordings([(name, as_paths(bag))], out, reports.append, **options):
+        raise errors[0]
+    return reports[0]
 
 
-def _extract(bag: Bag, out: Path, options: ExtractOptions) -> ExtractReport:
+def extract_recordings(
+    recordings: Sequence[tuple[str | None, list[Path]]],
+    out: StrPath,
+    done: Callable[[ExtractReport], object],
+    *,
+    scheduler: runner.Scheduler = None,
+    **options: Any,
+) -> list[UAVScenesError]:
+    """Each name and its files, one after another, or on a cluster a recording a task. Returns why some failed."""
+    chosen, root = ExtractOptions(**options), Path(out).expanduser().absolute()
+    progress = chosen.progress and scheduler is not None
+    chosen = chosen if scheduler is None else chosen.for_a_worker()
+
+    def extract(recording: tuple[str | None, list[Path]]) -> ExtractReport:
+        with Bag(recording[1], record_time=chosen.record_time) as bag:
+            return _extract(bag, recording[0], root, chosen)
+
+    def received(report: ExtractReport) -> None:
+        if not report.folder.is_dir():
+            raise NetworkError(f"{report.folder}: a worker wrote this on its own disk. Choose an --out that all share.")
+        done(report)
+
+    return runner.run(
+        extract,
+        recordings,
+        label="extract",
+        unit="bag",
+        workers=1,
+        scheduler=scheduler,
+        progress=progress,
+        then=received,
+    )[1]
+
+
+def _extract(bag: Bag, name: str | None, out: Path, options: ExtractOptions) -> ExtractReport:
     # The name under which the folder will be found again.
-    name = RunLayout(out, bag.name if options.name is None else options.name, 1).run
+    name = RunLayout(out, bag.name if name is None else name, 1).run
     name = run_name(f"interval1_{name}")
     images = Sensor(camera) if (camera := _stream(bag, kinds.IMAGES, options.image_topic)) else None
     scans = Sensor(lidar) if (lidar := _stream(bag, kinds.SCANS, options.lidar_topic)) else None

@@ -1,13 +1,15 @@
 """What an extraction can be asked to do."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import Literal
+from pathlib import Path
+from typing import Literal, Self
 
 from ...errors import UsageError
 from ...files import StrPath
 from ...geometry.scan import NoiseLevel
+from ...release.catalogue import CALIBRATIONS, PUBLISHED
 
 NO_TOPIC = "none"
 
@@ -16,7 +18,6 @@ NO_TOPIC = "none"
 class ExtractOptions:
     """The options of `uavscenes extract`. Times are in seconds."""
 
-    name: str | None = None
     start: float | None = None
     end: float | None = None
     skip: int = 0
@@ -47,6 +48,13 @@ class ExtractOptions:
         for option in ("start", "end", "image_time_offset", "max_gap"):
             if not (math.isfinite(value := getattr(self, option) or 0) and abs(value) < 2**32):
                 raise UsageError(f"--{option.replace('_', '-')} must be a time in seconds; got {value}")
+
+    def for_a_worker(self) -> Self:
+        """Quiet, and with files as `Path`s, which reach a cluster as absolute ones."""
+        calibration, like = self.calibration, self.like
+        if calibration is not None and calibration not in (*CALIBRATIONS, PUBLISHED):
+            calibration = Path(calibration)
+        return replace(self, progress=False, calibration=calibration, like=like and Path(like))
 
     @property
     def offset(self) -> int:

@@ -74,7 +74,7 @@ class RunWriter:
     def prepare(self) -> None:
         prepare_folder(self.folder)
         for output in self._outputs:
-            output.prepare()
+            prepare_folder(output.folder)
 
     def write_run_file(self, name: str, content: bytes) -> None:
         # The settings describe the frames, so they must follow them.

@@ -7,7 +7,6 @@ Readers take no lock: whatever does not check out is a miss.
 import functools
 import math
 import mmap
-import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -18,7 +17,7 @@ import numpy as np
 
 from ...arrays import Array
 from ...errors import warn
-from ...files import prepare_folder, write_atomic
+from ...files import naming_disk_errors, prepare_folder, write_atomic
 from ..index import FileIndex
 from ..storage import File
 
@@ -154,7 +153,7 @@ class ShelfWriter:
     """Adds to the `kept` entries, or starts anew without any. The caller holds the pack's lock."""
 
     def __init__(self, shelf: Shelf, kept: list[Entry]) -> None:
-        self._shelf, self._entries, self._lock = shelf, list(kept), threading.Lock()
+        self._shelf, self._entries = shelf, list(kept)
         prepare_folder(shelf.folder)
         if not kept:  # not truncated, since a reader may have it mapped
             shelf.index_path.unlink(missing_ok=True)
@@ -164,16 +163,13 @@ class ShelfWriter:
     def add(self, entry: Entry, array: Array) -> None:
         data, (rows, columns) = np.ascontiguousarray(array).reshape(-1).view(np.uint8), (*array.shape, 0)[:2]
         checksum = deflate.crc32(data)
-        with self._lock:
-            offset, written = self._stream.tell(), 0
-            try:
-                while written < len(data):
-                    written += self._stream.write(data[written:].data)
-            except OSError as error:
-                raise OSError(error.errno, error.strerror, str(self._shelf.data_path)) from None
-            self._entries.append(entry._replace(offset=offset, checksum=checksum, rows=rows, columns=columns))
-            if time.monotonic() > self._committed + _COMMIT_SECONDS:
-                self._commit()
+        offset, written = self._stream.tell(), 0
+        with naming_disk_errors(self._shelf.data_path):
+            while written < len(data):
+                written += self._stream.write(data[written:].data)
+        self._entries.append(entry._replace(offset=offset, checksum=checksum, rows=rows, columns=columns))
+        if time.monotonic() > self._committed + _COMMIT_SECONDS:
+            self._commit()
 
     def close(self) -> None:
         self._stream.close()

@@ -1,0 +1,1 @@
+"""The release, or a part of it, from the zips on Hugging Face."""

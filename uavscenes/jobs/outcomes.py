@@ -1,0 +1,24 @@
+"""What became of one item of a job."""
+
+from collections.abc import Callable
+from typing import Any, Generic, NamedTuple, TypeVar, cast
+
+from ..errors import NetworkError, UAVScenesError
+
+R = TypeVar("R")
+
+
+class Outcome(NamedTuple, Generic[R]):
+    result: R
+    error: UAVScenesError | None = None
+
+
+def attempt(work: Callable[[Any], R], item: object) -> Outcome[R]:
+    """Catches only bad input. A lost connection would fail every other item as well."""
+    try:
+        return Outcome(work(item))
+    except NetworkError:
+        raise
+    except UAVScenesError as error:
+        # Only the message is kept, because a traceback holds the frame's arrays.
+        return Outcome(cast(R, None), type(error)(*error.args))
