@@ -14,6 +14,7 @@ os.environ["NUMBA_CACHE_DIR"] = str(REPOSITORY / ".pytest_cache" / "numba")
 _CACHE = tempfile.TemporaryDirectory(prefix="uavscenes-cache-")
 os.environ["UAVSCENES_CACHE"] = _CACHE.name
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_UPDATE_CHECK"] = "1"
+os.environ["RERUN_TELEMETRY_ENABLED"] = "false"
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)

@@ -1,5 +1,6 @@
 """Checks on other people's real files, which share no code with this package."""
 
+import functools
 import itertools
 import json
 import shutil
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from uavscenes import FormatError, UAVScenes, project_labels, project_tree, read_calibration
+from uavscenes import FormatError, UAVScenes, export, project_labels, project_tree, read_calibration
 from uavscenes.formats.poses import decode_poses, encode_poses
 from uavscenes.formats.stamps import parse_stamp
 from uavscenes.release import catalogue
@@ -24,17 +25,21 @@ def amtown(real_data):
 
 @pytest.fixture(scope="module")
 def matches(amtown):
+    return matched([frame.image() for frame in amtown], amtown.poses[:, :3, 3])
+
+
+def matched(images, positions):
     """Feature matches of overlapping frames, filtered with no use of poses or calibration."""
     sift = cv2.SIFT_create(3000)
-    features = [sift.detectAndCompute(cv2.cvtColor(frame.image(), cv2.COLOR_RGB2GRAY), None) for frame in amtown]
+    features = functools.cache(lambda i: sift.detectAndCompute(cv2.cvtColor(images[i], cv2.COLOR_RGB2GRAY), None))
     found = []
-    for i, j in itertools.combinations(range(len(amtown)), 2):
-        if np.linalg.norm(amtown[i].world_from_camera.translation - amtown[j].world_from_camera.translation) < 70:
-            pairs = cv2.BFMatcher().knnMatch(features[i][1], features[j][1], k=2)
+    for i, j in itertools.combinations(range(len(images)), 2):
+        if np.linalg.norm(positions[i] - positions[j]) < 70:
+            pairs = cv2.BFMatcher().knnMatch(features(i)[1], features(j)[1], k=2)
             good = [best for best, second in pairs if best.distance < 0.7 * second.distance]
             if len(good) >= 40:
-                first = np.array([features[i][0][match.queryIdx].pt for match in good])
-                found.append((i, j, first, np.array([features[j][0][match.trainIdx].pt for match in good])))
+                first = np.array([features(i)[0][match.queryIdx].pt for match in good])
+                found.append((i, j, first, np.array([features(j)[0][match.trainIdx].pt for match in good])))
     return found
 
 
@@ -70,6 +75,25 @@ def test_real_features_lie_on_their_epipolar_lines(amtown, matches):
     assert len(ours) > 1000
     assert np.median(ours) < 3 and np.median(of_map) < 3
     assert np.median(ours) < np.nanmedian(of_published)
+
+
+@pytest.mark.parametrize("centre", [True, False])
+def test_real_features_lie_on_the_colmap_exports_epipolar_lines(amtown, tmp_path, centre):
+    import pycolmap
+
+    export("colmap", amtown.run.root, tmp_path, centre=centre, cloud=False)
+    model = pycolmap.Reconstruction(tmp_path / "sparse" / "0")
+    (camera,), views = model.cameras.values(), sorted(model.images.values(), key=lambda view: view.name)
+    images = [pixels(tmp_path / "images" / view.name) for view in views]
+    assert len(views) == 23 and {image.shape for image in images} == {(camera.height, camera.width, 3)}
+    errors = []
+    for i, j, first, second in matched(images, [view.projection_center() for view in views]):
+        essential = pycolmap.essential_matrix_from_pose(views[j].cam_from_world() * views[i].cam_from_world().inverse())
+        a, b = (np.column_stack([camera.cam_from_img(found + 0.5), np.ones(len(found))]) for found in (first, second))
+        lines = a @ essential.T
+        errors += list(2 * camera.focal_length_x * np.abs((lines * b).sum(axis=1)) / np.hypot(*lines[:, :2].T))
+    print(len(errors), "matches, median", np.median(errors))
+    assert len(errors) > 1000 and np.median(errors) < 3
 
 
 def test_the_real_trajectory_shows_which_poses_were_measured(real_data):

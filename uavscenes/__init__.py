@@ -35,9 +35,11 @@ if TYPE_CHECKING:
     from .geometry.projection import project_labels, sparse_depth
     from .geometry.scan import Scan
     from .jobs.download.job import download
+    from .jobs.export.job import export
     from .jobs.extract.job import extract_bag
     from .jobs.pack import pack_tree
     from .jobs.project import project_tree
+    from .jobs.verify import verify
     from .release.frame import Frame
     from .release.sequence import Sequence
     from .release.tree import UAVScenes
@@ -70,6 +72,7 @@ __all__ = [
     "collate",
     "download",
     "evaluate",
+    "export",
     "extract_bag",
     "pack_tree",
     "predict",
@@ -81,6 +84,7 @@ __all__ = [
     "tracking",
     "train",
     "uavdb",
+    "verify",
     "write_tum",
 ]
 
@@ -110,6 +114,7 @@ _MODULES = {
     "collate": "datasets.collate",
     "download": "jobs.download.job",
     "evaluate": "evaluation",
+    "export": "jobs.export.job",
     "extract_bag": "jobs.extract.job",
     "pack_tree": "jobs.pack",
     "predict": "baselines.prediction",
@@ -121,6 +126,7 @@ _MODULES = {
     "tracking": "tracking",
     "train": "baselines.training",
     "uavdb": "uavdb",
+    "verify": "jobs.verify",
     "write_tum": "formats.tum",
 }
 __getattr__ = on_first_use(__name__, _MODULES)

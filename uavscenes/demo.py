@@ -38,5 +38,5 @@ def run_demo(out: Path, *, workers: int | None = None, progress: bool = True) ->
     yield f"Loaded a batch: images {tuple(batch['image'].shape)}, masks {tuple(batch['mask'].shape)}"
 
     with atomic_path(picture := out / f"{_RUN}.png") as partial:
-        draw_frame(sequence, frame, caption="Synthetic data from the uavscenes simulator").save(partial, "PNG")
+        draw_frame(frame, caption="Synthetic data from the uavscenes simulator").save(partial, "PNG")
     yield f"Drew a frame: {picture}"

@@ -14,26 +14,33 @@ from ..errors import UAVScenesError, UAVScenesWarning
 from .demo import demo
 from .download import download
 from .evaluate import evaluate
+from .export import export
 from .extract import extract
 from .info import info
 from .label import label
 from .pack import pack
 from .project import project
+from .show import show, view
 from .track import track
 from .train import predict, train
+from .verify import verify
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo,
     "download": download,
     "eval": evaluate,
+    "export": export,
     "extract": extract,
     "info": info,
     "label": label,
     "pack": pack,
     "predict": predict,
     "project": project,
+    "show": show,
     "track": track,
     "train": train,
+    "verify": verify,
+    "view": view,
 }
 
 

@@ -56,7 +56,10 @@ class NovelViewDataset(FrameDataset):
             sequences=[sequence],
             measured_only=self._measured_only,
         )
-        return coloured_cloud(frames.sequences[0], voxel_size, workers=workers)
+        cloud, errors = coloured_cloud(frames.sequences[0], voxel_size, workers=workers, progress=False)
+        if errors:
+            raise errors[0]
+        return cloud
 
     def _arrays(self, index: int, reader: FieldReader) -> Arrays:
         lens = reader.cut.placement.camera(reader.frame.map_camera)

@@ -48,6 +48,14 @@ def encode_mask(mask: Bool) -> Rle:
     return _as_text(_library().encode(np.asfortranarray(mask).view(np.uint8)))
 
 
+def encode_window(window: Bool, left: int, top: int, width: int, height: int) -> Rle:
+    """Of a `width` x `height` mask that is empty outside the window, without making it."""
+    columns, rows = np.nonzero(np.diff(window.T, prepend=False, append=False))
+    edges, repeats = np.unique((columns + left) * height + rows + top, return_counts=True)
+    counts = np.diff(edges[(repeats == 1) & (edges < width * height)], prepend=0, append=width * height)
+    return _as_text(_library().frPyObjects({"size": [height, width], "counts": counts.tolist()}, height, width))
+
+
 def decode_mask(rle: Rle) -> UInt8:
     return _library().decode(rle)
 

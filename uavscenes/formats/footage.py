@@ -1,8 +1,10 @@
-"""Frames from a video or a folder of pictures, as a viewer shows them."""
+"""Videos, and folders of pictures, as a viewer shows them."""
 
+import errno
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
@@ -10,6 +12,8 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from ..arrays import Array, Bytes, UInt8
+from ..errors import UsageError
+from ..files import atomic_path
 from . import png
 from .image import decode_pixels, decode_rgb, is_jpeg
 
@@ -27,6 +31,31 @@ def open_video(path: Path) -> cv2.VideoCapture:
     video = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
     video.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
     return video
+
+
+@contextmanager
+def writing_video(path: Path, fps: float) -> Iterator[Callable[[UInt8], None]]:
+    """Gives a function that adds a BGR frame to an MPEG-4 file. The first sets the size."""
+    video, count = cv2.VideoWriter(), 0
+
+    def write(pixels: UInt8) -> None:
+        nonlocal count
+        even = cv2.copyMakeBorder(pixels, 0, len(pixels) % 2, 0, pixels.shape[1] % 2, cv2.BORDER_REPLICATE)
+        if not count:
+            partial.touch()
+            if not video.open(str(partial.absolute()), cv2.CAP_FFMPEG, video.fourcc(*"mp4v"), fps, even.shape[1::-1]):
+                raise UsageError(f"{path}: MPEG-4 cannot hold {even.shape[1]} x {len(even)} pixels at {fps:g} fps")
+        video.write(even)
+        count += 1
+
+    with atomic_path(path, path.suffix) as partial:
+        try:
+            yield write
+        finally:
+            video.release()
+        # OpenCV reports no failed write, but the index comes last.
+        if open_video(partial).get(cv2.CAP_PROP_FRAME_COUNT) != count:
+            raise OSError(errno.EIO, "the video could not be written whole. Is the disk full?")
 
 
 def grabs(video: cv2.VideoCapture) -> Iterator[cv2.VideoCapture]:

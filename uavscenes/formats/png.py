@@ -50,6 +50,14 @@ def decode_ids(data: Bytes) -> Array:
     return pixels.astype(np.uint16 if header.bit_depth == 16 else np.uint8)
 
 
+def has_colours(data: Bytes) -> bool:
+    """False for whatever `decode_ids` takes."""
+    if _header(data).colour_type in (_GREY, _PALETTE):
+        return False
+    pixels = decode_pixels(data)
+    return pixels.ndim == 3 and bool((pixels != pixels[..., :1]).any())
+
+
 def decode_rgb(data: Bytes) -> UInt8:
     return as_rgb8(decode_pixels(data))
 

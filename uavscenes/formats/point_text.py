@@ -72,6 +72,18 @@ def decode_ids(data: Bytes) -> Array:
     return np.array(read_table(data, ["label"]).convert("label", _parse_id), np.uint16)
 
 
+def decode_colours(data: Bytes) -> UInt8:
+    """N x 3 from lines of `R G B`."""
+    text, names = _terminated(data), ("red", "green", "blue")
+    ids = np.empty(len(text) // 2 + 1, np.uint16)
+    count = _parse_ids(np.frombuffer(text.tobytes().replace(b" ", b"\n"), np.uint8), ids)
+    is_plain = count == 3 * np.count_nonzero(text == _NEWLINE)
+    values = ids[:count].reshape(-1, 3) if is_plain else read_table(data, names).numbers(names)
+    if (values > 255).any() or (values < 0).any():
+        raise FormatError(f"expected colours from 0 to 255; found {values.min():g} to {values.max():g}")
+    return values.astype(np.uint8)
+
+
 def encode_rows(keys: Array, rows: Array | None = None) -> Bytes:
     """A line for each of the non-negative integer `keys`: the key, or the integers `rows[key]`."""
     if not len(keys):

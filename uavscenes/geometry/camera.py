@@ -131,6 +131,10 @@ class Camera:
             self._invert_distortion(rays, target)
         return rays
 
+    def pixel_rays(self) -> Float64:
+        """The `rays` of all pixels, row by row."""
+        return self.rays(np.indices((self.height, self.width))[::-1].reshape(2, -1).T)
+
     def _invert_distortion(self, rays: Float64, target: Float64) -> None:
         """Newton's method, in place. OpenCV's fixed-point iteration fails in these lenses' corners."""
         radius = np.hypot(rays[:, 0], rays[:, 1])
@@ -156,8 +160,8 @@ class Camera:
             rays[unsolved, :2] += step
         rays[unsolved] = np.nan
 
-    def undistort(self, image: Array, *, nearest: bool = False, fill: float = 0) -> Array:
-        """The image as `undistorted()` would see it. For masks pass `nearest=True, fill=255`."""
+    def undistort(self, image: Array, *, nearest: bool = False, fill: float = 0, to: Camera | None = None) -> Array:
+        """The image as `undistorted()`, or the camera `to`, would see it. For masks pass `nearest=True, fill=255`."""
         import cv2
 
         if image.shape[:2] != (self.height, self.width):
@@ -165,17 +169,17 @@ class Camera:
                 f"the image is {image.shape[1]} x {image.shape[0]} and the camera {self.width} x "
                 f"{self.height}; resize or crop the camera as you did the image"
             )
-        source, outside = _undistortion_map(self)
+        source, outside = _undistortion_map(self, to or self.undistorted())
         interpolation = cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR
         result = cv2.remap(image, source[0], source[1], interpolation, borderMode=cv2.BORDER_REPLICATE)
-        result[np.divmod(outside, self.width)] = fill
+        result[np.divmod(outside, result.shape[1])] = fill
         return result
 
     def undistorted_valid(self) -> Bool:
         """H x W: false where `undistort` has no pixel to take, and fills."""
         valid = np.ones((self.height, self.width), bool)
         if any(self.distortion):
-            valid.ravel()[_undistortion_map(self)[1]] = False
+            valid.ravel()[_undistortion_map(self, self.undistorted())[1]] = False
         return valid
 
 
@@ -190,13 +194,12 @@ def _fold_radius(k1: float, k2: float, k3: float, k4: float = 0, k5: float = 0, 
 
 
 @lru_cache(8)
-def _undistortion_map(camera: Camera) -> tuple[Array, Int64]:
+def _undistortion_map(camera: Camera, to: Camera) -> tuple[Array, Int64]:
     """2 x H x W: the source pixel of each undistorted pixel. Then the flat indices of those outside the image."""
-    grid = np.indices((camera.height, camera.width))[::-1].reshape(2, -1).T
-    pixels = camera.project(camera.undistorted().rays(grid))
+    pixels = camera.project(to.pixel_rays())
     inside = ((pixels >= -0.5) & (pixels < (camera.width - 0.5, camera.height - 0.5))).all(axis=1)
     pixels[~inside] = -1
-    return np.ascontiguousarray(pixels.T, np.float32).reshape(2, camera.height, camera.width), np.flatnonzero(~inside)
+    return np.ascontiguousarray(pixels.T, np.float32).reshape(2, to.height, to.width), np.flatnonzero(~inside)
 
 
 @kernel

@@ -20,6 +20,7 @@ from ..release.storage import DiskFile
 from .outcomes import Outcome, attempt
 
 _CONNECT_SECONDS = 10
+_SENT_ONCE = 1 << 14  # a smaller job goes with each batch, which leaves the batches free to go to any worker
 _LARGEST_BATCH, _BATCHES_A_THREAD, _FEWEST_QUEUED = 16, 4, 16
 
 
@@ -33,8 +34,9 @@ def on_cluster(
         warnings.filterwarnings("ignore", "Sending large graph")
         if not (threads := _threads(client)):
             print(f"waiting for a worker to join {client.scheduler.address}", file=sys.stderr)
-        # A task, and not scattered data, so that the scheduler can make it again after a worker's death.
-        job = client.submit(bytes, _pickled((secrets.token_hex(8), work, items)), pure=False)
+        if len(job := _pickled((secrets.token_hex(8), work, items))) > _SENT_ONCE:
+            # A task, and not scattered data, so that the scheduler can make it again after a worker's death.
+            job = client.submit(bytes, job, pure=False)
         size = min(_LARGEST_BATCH, -(-len(items) // (_BATCHES_A_THREAD * max(threads, _BATCHES_A_THREAD))))
         starts, versions = deque(range(0, len(items), size)), _versions()
         queued: deque[Any] = deque()
@@ -87,6 +89,7 @@ def _threads(client: Any) -> int:
 def _pickled(job: object) -> bytes:
     """With absolute paths, since the workers were started in other folders."""
     import cloudpickle
+    from distributed import Client
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         def reducer_override(self, value: object) -> Any:
@@ -94,6 +97,8 @@ def _pickled(job: object) -> bytes:
                 return Path, (str(value.expanduser().absolute()),)
             if isinstance(value, DiskFile):
                 return DiskFile, (str(Path(value.path).absolute()),)
+            if isinstance(value, Client):  # only whoever started the job uses it
+                return type(None), ()
             return super().reducer_override(value)
 
     Pickler(stream := io.BytesIO()).dump(job)

@@ -67,7 +67,9 @@ def pack_tree(
         raise UsageError("images and masks are packed at a size; for the full one, give it as (height, width)")
     runs = [data[name] for name in chosen_names(sequences, data)]
     report = PackReport(pack_folder(data.root))
-    with locked(report.folder):
+    with locked(report.folder), ExitStack() as stack:
+        for run in runs:
+            stack.enter_context(run.run.pack.bypassed())
         plans = [_RunPlan(run, size, chosen, workers, progress) for run in runs]
         report.frames, report.kept = sum(len(plan.todo) for plan in plans), sum(plan.kept for plan in plans)
         if not report.frames + report.kept:
@@ -140,7 +142,7 @@ class _ShelfPlan:
 class _RunPlan:
     def __init__(self, run: Sequence, size: Size, fields: list[str], workers: int | None, progress: bool) -> None:
         self._each = partial(runner.run, workers=workers, progress=progress)
-        self._run, run.run.pack.in_use = run, False
+        self._run = run
         names = [name for name in KINDS if name in fields or (name == "image_size" and {"image", "mask"} & set(fields))]
         check = partial(self._each, label=f"check {run.name}", delay=2)
         self.shelves = [plan for name in names if (plan := _ShelfPlan(run, name, size, check)).stamps]

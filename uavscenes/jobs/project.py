@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Array, Bytes, Float32
 from ..errors import MissingDataError, UAVScenesError, UsageError, listed, naming
 from ..files import StrPath, writing_into
-from ..formats.ply import encode_labelled_cloud
+from ..formats.ply import encode_cloud
 from ..formats.point_text import decode_ids, encode_rows
 from ..geometry.projection import project_labels
 from ..geometry.view import check_same_shape
@@ -166,4 +166,4 @@ class _Labeller:
         palette = self._sequence.classes.raw_palette
         if kind is Modality.POINT_COLORS:
             return encode_rows(ids, palette)
-        return encode_labelled_cloud(points, np.take(palette, ids, axis=0), ids)
+        return encode_cloud(points, np.take(palette, ids, axis=0), ids)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..errors import FormatError, warn
 from .catalogue import RUNS
-from .layout import RUN_FILES, WRAPPER, Modality
+from .layout import BLOCKS, MAP_CLOUD, MAP_MESH, MAP_METADATA, RUN_FILES, WRAPPER, Modality
 from .storage import DiskFolder, File, Folder
 from .zips import zip_folders
 
@@ -57,7 +57,7 @@ class RunSources:
 
 def discover(root: Path) -> dict[str, RunSources]:
     """The runs under an absolute `root`. The folders that hold frames are not listed yet."""
-    return runs_in(root, _folders(root, ()))
+    return runs_in(root, folders_under(root))
 
 
 def runs_in(root: Path, folders: Iterable[Folder]) -> dict[str, RunSources]:
@@ -67,7 +67,7 @@ def runs_in(root: Path, folders: Iterable[Folder]) -> dict[str, RunSources]:
         below_root = folder.path.relative_to(root).parts
         if any(is_litter(name) for name in below_root):
             continue
-        interval, modality = _modality(folder.path.name)
+        interval, modality = modality_of(folder.path.name)
         run_folder = _run_folder(folder.path.parent if modality else folder.path)
         foreign = [i + 1 for i, part in enumerate(below_root) if not _PREFIXED.match(part) and part != run_folder]
         tree, name = root.joinpath(*below_root[: max(foreign, default=0)]), run_name(run_folder)
@@ -87,7 +87,8 @@ def runs_in(root: Path, folders: Iterable[Folder]) -> dict[str, RunSources]:
     return {name: runs[name] for name in sorted(named)}
 
 
-def _folders(path: Path, ancestors: tuple[Path, ...]) -> Iterator[Folder]:
+def folders_under(path: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Folder]:
+    """Those that may hold frames, a run's files or a map."""
     if path.is_file():
         try:
             yield from zip_folders(path)
@@ -96,7 +97,7 @@ def _folders(path: Path, ancestors: tuple[Path, ...]) -> Iterator[Folder]:
                 raise
             warn(f"skipped {error}")
         return
-    if _modality(path.name)[1]:
+    if modality_of(path.name)[1]:
         yield DiskFolder(path)
         return
     real = path.resolve()
@@ -109,18 +110,20 @@ def _folders(path: Path, ancestors: tuple[Path, ...]) -> Iterator[Folder]:
         if path.name != "lost+found":
             warn(f"skipped {path}: {error.strerror}")
         return
-    if any(entry.name in RUN_FILES for entry in entries):
+    if BLOCKS in path.parts[-2:] or any(
+        entry.name in (*RUN_FILES, MAP_CLOUD, MAP_MESH, MAP_METADATA) for entry in entries
+    ):
         yield DiskFolder(path)
     for entry in entries:
         if not is_litter(entry.name) and (entry.is_dir() or entry.name.lower().endswith(".zip")):
-            yield from _folders(path / entry.name, (*ancestors, real))
+            yield from folders_under(path / entry.name, (*ancestors, real))
 
 
 def is_litter(name: str) -> bool:
     return name.startswith(".") or name in ("__MACOSX", "$RECYCLE.BIN", "System Volume Information")
 
 
-def _modality(name: str) -> tuple[int | None, Modality | None]:
+def modality_of(name: str) -> tuple[int | None, Modality | None]:
     match = _PREFIXED.fullmatch(name)
     return (int(match[1]), _MODALITIES.get(match[2])) if match else (None, None)
 

@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Sized
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..arrays import Array, Bool, Bytes, Float32, UInt8
 from ..errors import FormatError, MissingDataError, listed, naming
 from ..formats import image, npy, png, point_text, scan_npy
+from ..formats.classes import Classes
 from ..formats.stamps import format_stamp
 from ..geometry.camera import Camera
 from ..geometry.geodesy import GeoPosition
@@ -20,6 +22,9 @@ from . import layout
 from .layout import Modality
 from .run import RunData, read_image_size
 from .storage import File
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 # Colours come from the image at about this width, where a pixel is as large as the gaps between points.
 _COLOUR_WIDTH = 306
@@ -41,9 +46,16 @@ class Frame:
         """The run's name."""
         return self._run.name
 
+    @property
+    def classes(self) -> Classes:
+        return self._run.classes
+
     def has(self, field: str) -> bool:
         """Whether there is an `image`, `mask`, `points`, `point_labels`, `pose` or `rtk` for this frame."""
         return bool(self._run.has(field, np.array([self.stamp]))[0])
+
+    def has_file(self, modality: Modality) -> bool:
+        return self.stamp in self._run.index(modality)
 
     def file(self, modality: Modality) -> File:
         index = self._run.index(modality)
@@ -150,10 +162,16 @@ class Frame:
         """H x W metres along the optical axis, from the scan; 0 where no point falls."""
         return sparse_depth(self.points(deskew=deskew), self.camera, self.camera_from_lidar)
 
+    def plot(self, panels: Iterable[str] | None = None, *, width: int = 420) -> "Image":
+        """A Pillow picture of `image`, `mask`, `points` and `depth`, or what there is of them. Notebooks show it."""
+        from ..viz.frame import draw_frame
+
+        return draw_frame(self, panels, width)
+
     @cached_property
     def image_size(self) -> tuple[int, int]:
         """Width and height of this frame's image."""
-        if self.stamp not in self._run.index(Modality.IMAGE):
+        if not self.has_file(Modality.IMAGE):
             return self._run.image_size
         if (packed := self._run.pack.get(self, "image_size")) is not None:
             return int(packed[0]), int(packed[1])

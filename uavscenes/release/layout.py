@@ -13,8 +13,10 @@ RTK = "rtk_positions_raw.csv"
 CALIBRATION = "calibration.yaml"
 CLASSES = "classes.yaml"
 EXTRACTION = "extraction.json"
-MAPS = "terra_3dmap_pointcloud_mesh"
 RUN_FILES = (POSES, RTK, CALIBRATION, CLASSES, EXTRACTION)
+
+MAPS = "terra_3dmap_pointcloud_mesh"
+MAP_CLOUD, MAP_MESH, BLOCKS, MAP_METADATA = "cloud_merged.ply", "Mesh.ply", "terra_ply", "metadata.xml"
 
 WRAPPER = re.compile(r"interval\d+_(CAM_LIDAR|CAM_label|LIDAR_label)")
 _SCAN_NAME = re.compile(r"image(.+)_lidar(.+)")

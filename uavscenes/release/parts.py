@@ -16,7 +16,7 @@ def part_of(run: Sequence, task: str, split: str, fields: Iterable[str], measure
 
     def cut(frames: Sequence) -> Sequence:
         part = CUTS[task](frames, split) if task in CUTS and split != "all" else frames
-        return _without_interpolated(part) if measured_only else part
+        return without_interpolated(part) if measured_only else part
 
     whole = _with_absent_frames(run, task, fields)
     wanted = cut(whole)
@@ -38,7 +38,7 @@ def _with_absent_frames(run: Sequence, task: str, fields: Iterable[str]) -> Sequ
     return Sequence(data, stamps)
 
 
-def _without_interpolated(run: Sequence) -> Sequence:
+def without_interpolated(run: Sequence) -> Sequence:
     """Frames with no pose at all stay, so that they count as missing."""
     if not run.run.sources.files[layout.POSES]:
         return run
@@ -51,7 +51,7 @@ def _half(run: Sequence, split: str) -> Sequence:
 
 def _hold_out(run: Sequence, split: str) -> Sequence:
     """Every fifth key frame is a test view. A frame between key frames goes with the nearest."""
-    if not len(keys := _without_interpolated(run).stamps):
+    if not len(keys := without_interpolated(run).stamps):
         return run
     is_test = nearest(keys, run.stamps) % HOLD_OUT_STEP == 0
     return run.where(is_test == (split == "test"))

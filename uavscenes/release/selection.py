@@ -22,6 +22,12 @@ def as_tree(root: Root) -> UAVScenes:
     return root if isinstance(root, UAVScenes) else UAVScenes(root)
 
 
+def shared_classes(runs: list[Sequence]) -> Classes:
+    if others := [run.name for run in runs if run.classes.names != runs[0].classes.names]:
+        raise UsageError(f"{listed(others)} and {runs[0].name} have different classes")
+    return runs[0].classes
+
+
 class Selection:
     """The frames of a task's split that have the `fields`, by run and then by time.
 
@@ -71,10 +77,7 @@ class Selection:
 
     def classes(self) -> Classes:
         """The class table, which all the runs must share."""
-        first = self.sequences[0]
-        if others := [run.name for run in self.sequences if run.classes.names != first.classes.names]:
-            raise UsageError(f"{listed(others)} and {first.name} have different classes")
-        return first.classes
+        return shared_classes(self.sequences)
 
     def __len__(self) -> int:
         return self.starts[-1]

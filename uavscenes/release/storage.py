@@ -3,11 +3,12 @@
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import deflate
 import numpy as np
@@ -31,6 +32,9 @@ class File(ABC):
     def _read(self, limit: int | None) -> Bytes: ...
 
     @abstractmethod
+    def _open(self) -> AbstractContextManager[IO[bytes]]: ...
+
+    @abstractmethod
     def size(self) -> int: ...
 
     @abstractmethod
@@ -47,7 +51,19 @@ class File(ABC):
             with naming(self.path):
                 return self._read(limit)
         except OSError as error:
-            raise MissingDataError(f"{self.path}: cannot be read: {error.strerror}") from error
+            raise self._unreadable(error) from error
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """For a file too large to read at once. Errors inside the block get its name."""
+        try:
+            with naming(self.path), self._open() as stream:
+                yield stream
+        except OSError as error:
+            raise self._unreadable(error) from error
+
+    def _unreadable(self, error: OSError) -> MissingDataError:
+        return MissingDataError(f"{self.path}: cannot be read: {error.strerror}")
 
     def decode(self, decoder: Callable[[Bytes], T], limit: int | None = None) -> T:
         """`decoder(content)`, with this file's name on its errors."""
@@ -80,6 +96,9 @@ class DiskFile(File):
     def _read(self, limit: int | None) -> Bytes:
         with open(self.path, "rb", buffering=0) as stream:  # noqa: PTH123
             return stream.read(limit or -1)
+
+    def _open(self) -> IO[bytes]:
+        return Path(self.path).open("rb")
 
     def size(self) -> int:
         try:

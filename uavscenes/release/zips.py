@@ -4,9 +4,11 @@ import os
 import struct
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 import deflate
 import numpy as np
@@ -47,14 +49,23 @@ class ZipMember(File):
     def content_id(self) -> int:
         return content_id(*self.entry[2:4])
 
+    @contextmanager
+    def _open(self) -> Iterator[IO[bytes]]:
+        info = zipfile.ZipInfo()
+        offset, info.compress_size, info.file_size, info.CRC, info.compress_type, info.flag_bits = self.entry
+        with self.archive.open("rb") as stream:
+            stream.seek(offset)
+            with unpacking(stream, info) as content:
+                yield content
+
     def _read(self, limit: int | None) -> Bytes:
         offset, packed, size, crc, method, flags = self.entry
-        check_readable(method, flags)
+        _check_readable(method, flags)
         check_byte_count(max(size, packed), "the member")
         partial = limit is not None and limit < packed
         with self.archive.open("rb") as stream:
             stream.seek(offset)
-            skip_local_header(stream)
+            _skip_local_header(stream)
             data: Bytes = stream.read(limit if partial else packed)
         try:
             if method == zipfile.ZIP_DEFLATED and partial:
@@ -68,12 +79,24 @@ class ZipMember(File):
         return data
 
 
-def check_readable(method: int, flags: int) -> None:
+@contextmanager
+def unpacking(stream: IO[bytes], info: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
+    """The content of the member at which `stream` stands. Reading its end tests its checksum."""
+    _check_readable(info.compress_type, info.flag_bits)
+    _skip_local_header(stream)
+    try:
+        with zipfile.ZipExtFile(stream, "r", info) as content:
+            yield cast(IO[bytes], content)
+    except (zipfile.BadZipFile, zlib.error, EOFError):
+        raise FormatError("the member fails its checksum. Download it again.") from None
+
+
+def _check_readable(method: int, flags: int) -> None:
     if flags & _ENCRYPTED or method not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise FormatError("the member is encrypted, or neither stored nor deflated. Unzip the archive.")
 
 
-def skip_local_header(stream: IO[bytes]) -> None:
+def _skip_local_header(stream: IO[bytes]) -> None:
     header = stream.read(_LOCAL_HEADER.size)
     if len(header) < _LOCAL_HEADER.size or not header.startswith(b"PK\3\4"):
         raise FormatError("the zip is damaged at this member, or was changed while it was open")

@@ -160,7 +160,7 @@ class Flight:
 
     @cached_property
     def _pixel_rays(self) -> Float64:
-        return self.camera.rays(np.indices((self.camera.height, self.camera.width))[::-1].reshape(2, -1).T)
+        return self.camera.pixel_rays()
 
     @property
     def _epoch(self) -> int:

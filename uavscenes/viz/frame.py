@@ -1,50 +1,100 @@
-"""A frame's image, mask, labelled points and depth, side by side."""
+"""A frame's image, mask, labelled points and depth, as panels."""
 
+from collections.abc import Iterable
+from functools import cached_property
+
+import cv2
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image
 
-from ..arrays import Array
-from ..formats.classes import Classes
+from ..arrays import Array, UInt8
+from ..errors import MissingDataError, UsageError, one_of
+from ..formats.stamps import format_stamp
 from ..geometry.projection import nearest_pixels
+from ..names import chosen_names
 from ..release.frame import Frame
-from ..release.sequence import Sequence
-from .paint import depth_colours, depth_range, dots
+from .paint import Panels, depth_colours, depth_range, dots, from_above
+from .sheet import draw_sheet
 
-_MARGIN, _LINE = 8, 26
-_PAPER, _INK = (255, 255, 255), (30, 30, 30)
-
-
-def draw_frame(sequence: Sequence, frame: Frame, *, caption: str = "", panel_width: int = 420) -> Image.Image:
-    width, height = frame.image_size
-    size = round(panel_width * height / width), panel_width
-    camera, classes = frame.camera.resize(width=size[1], height=size[0]), sequence.classes
-    image, mask, labels = frame.image(size), frame.mask(size), frame.point_labels()
-    seen, rows, columns, depths = nearest_pixels(frame.points(), camera, sequence.camera_from_lidar)
-    near, far = depth_range(depths)
-    grey = np.repeat(image.mean(axis=2, keepdims=True), 3, axis=2)
-    panels = {
-        "Image": image,
-        "Mask": classes.colorize(mask),
-        "Labelled points": dots(150 + 0.4 * grey, rows, columns, classes.colorize(labels[seen])),
-        f"Depth, {near:.0f} m (red) to {far:.0f} m (blue)": dots(
-            0.3 * grey, rows, columns, depth_colours(depths, near, far)
-        ),
-    }
-    step = panel_width + _MARGIN
-    canvas = Image.new("RGB", (_MARGIN + len(panels) * step, size[0] + 3 * _LINE + _MARGIN), _PAPER)
-    pen = ImageDraw.Draw(canvas)
-    pen.font = ImageFont.load_default(17)
-    for column, (title, pixels) in enumerate(panels.items()):
-        pen.text((_MARGIN + column * step, 4), title, _INK)
-        canvas.paste(Image.fromarray(pixels), (_MARGIN + column * step, _LINE))
-    _legend(pen, size[0] + _LINE + _MARGIN, classes, np.union1d(mask, labels))
-    pen.text((_MARGIN, size[0] + 2 * _LINE + _MARGIN), caption, _INK)
-    return canvas
+PANEL_WIDTH = 420
+_NEEDS = {"image": ["image"], "mask": ["mask"], "points": ["points", "point_labels"], "depth": ["points"]}
+_FADED = np.array([150 + 0.4 * np.arange(256), 0.3 * np.arange(256)], np.uint8)
 
 
-def _legend(pen: ImageDraw.ImageDraw, top: int, classes: Classes, present: Array) -> None:
-    left = float(_MARGIN)
-    for number in present[present < len(classes)]:
-        pen.rectangle((left, top + 2, left + 16, top + 18), classes.colors[number])
-        pen.text((left + 22, top), classes.names[number], _INK)
-        left += 40 + pen.textlength(classes.names[number])
+def draw_frame(
+    frame: Frame, panels: Iterable[str] | None = None, width: int = PANEL_WIDTH, caption: str = ""
+) -> Image.Image:
+    drawn = frame_panels(frame, chosen_panels(frame, panels), width)
+    return draw_sheet(drawn, frame.classes, caption or title_of(frame))
+
+
+def title_of(frame: Frame) -> str:
+    return f"{frame.sequence}, {format_stamp(frame.stamp)}"
+
+
+def chosen_panels(frame: Frame, names: Iterable[str] | None) -> list[str]:
+    """By default, all that the frame has the files for."""
+    possible = [name for name, fields in _NEEDS.items() if all(map(frame.has, fields))]
+    if not (chosen := [one_of(name, _NEEDS, "a panel") for name in chosen_names(names, possible)]):
+        raise MissingDataError(f"{title_of(frame)}: there is no image, mask or scan to draw")
+    return chosen
+
+
+def frame_panels(frame: Frame, names: list[str], width: int) -> Panels:
+    painter = _Painter(frame, checked_width(width))
+    return dict(getattr(painter, name)() for name in names)
+
+
+def checked_width(width: int) -> int:
+    if not 64 <= width <= 8192:
+        raise UsageError(f"the width is from 64 to 8192 pixels; got {width}")
+    return width
+
+
+class _Painter:
+    def __init__(self, frame: Frame, width: int) -> None:
+        self._frame, pictured = frame, frame.has("image") or frame.has("mask")
+        full_width, full_height = frame.image_size if pictured else (1, 1)
+        self._size, self._pictured = (max(round(width * full_height / full_width), 1), width), pictured
+
+    def image(self) -> tuple[str, UInt8]:
+        return "Image", self._image
+
+    def mask(self) -> tuple[str, UInt8]:
+        return "Mask", self._frame.classes.colorize(self._frame.mask(self._size))
+
+    def points(self) -> tuple[str, UInt8]:
+        seen, rows, columns, _ = self._placed
+        colours = self._frame.classes.colorize(self._frame.point_labels(self._points)[seen])
+        return "Labelled points", dots(self._backdrop(_FADED[0]), rows, columns, colours)
+
+    def depth(self) -> tuple[str, UInt8]:
+        _, rows, columns, depths = self._placed
+        near, far = depth_range(depths)
+        picture = dots(self._backdrop(_FADED[1]), rows, columns, depth_colours(depths, near, far))
+        return f"Depth, {near:.0f} m (red) to {far:.0f} m (blue)", picture
+
+    @cached_property
+    def _image(self) -> UInt8:
+        return self._frame.image(self._size)
+
+    @cached_property
+    def _points(self) -> Array:
+        return self._frame.points()
+
+    @cached_property
+    def _placed(self) -> tuple[Array, Array, Array, Array]:
+        """Through the camera, or in a run that has no pictures, along the LiDAR's axis."""
+        height, width = self._size
+        if not self._pictured:
+            return np.arange(len(self._points)), *from_above(self._points, height, width), self._points[:, 0]
+        camera = self._frame.camera.resize(width=width, height=height)
+        return nearest_pixels(self._points, camera, self._frame.camera_from_lidar)
+
+    def _backdrop(self, fade: Array) -> Array:
+        grey = (
+            cv2.cvtColor(self._image, cv2.COLOR_RGB2GRAY)
+            if self._frame.has("image")
+            else np.full(self._size, 128, "u1")
+        )
+        return cv2.cvtColor(cv2.LUT(grey, fade), cv2.COLOR_GRAY2RGB)

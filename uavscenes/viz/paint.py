@@ -5,6 +5,9 @@ import numpy as np
 
 from ..arrays import Array, UInt8
 
+Panels = dict[str, UInt8]
+"""RGB pictures by their titles."""
+
 
 def dots(background: Array, rows: Array, columns: Array, colours: UInt8) -> UInt8:
     """Two pixels square."""
@@ -12,6 +15,13 @@ def dots(background: Array, rows: Array, columns: Array, colours: UInt8) -> UInt
     for down, right in np.ndindex(2, 2):
         picture[rows + down, columns + right] = colours
     return picture[:-1, :-1]
+
+
+def from_above(points: Array, height: int, width: int) -> tuple[Array, Array]:
+    """The rows and columns of a scan's points, seen along the LiDAR's x with the image's top up."""
+    place = -points[:, [2, 1]] / ((np.percentile(np.abs(points[:, 1:]), 99.5) if len(points) else 0) or 1)
+    rows, columns = ((place.clip(-1, 1) + 1) * (height - 1, width - 1) / 2).astype(int).T
+    return rows, columns
 
 
 def depth_range(depths: Array) -> tuple[float, float]:

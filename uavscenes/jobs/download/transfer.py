@@ -3,8 +3,6 @@
 import hashlib
 import io
 import shutil
-import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +10,7 @@ from typing import IO
 
 from ...errors import FormatError, UAVScenesError, naming
 from ...files import atomic_path, naming_disk_errors
-from ...release.zips import check_readable, skip_local_header
+from ...release.zips import unpacking
 from .. import runner
 from ..outcomes import attempt
 from .archives import Archive
@@ -114,13 +112,12 @@ def _unpack_all(members: list[Member], stream: IO[bytes]) -> list[UAVScenesError
 
     def unpack(member: Member) -> None:
         stream.seek(member.start - members[0].start)
-        with naming(f"{member.remote.name}/{member.info.filename}"), atomic_path(member.destination) as partial:
-            check_readable(member.info.compress_type, member.info.flag_bits)
-            skip_local_header(stream)
-            try:
-                with zipfile.ZipExtFile(stream, "r", member.info) as content, partial.open("wb") as output:
-                    shutil.copyfileobj(content, output, 1 << 20)
-            except (zipfile.BadZipFile, zlib.error, EOFError):
-                raise FormatError("fails its checksum, and is not kept. The same command tries it again.") from None
+        with (
+            naming(f"{member.remote.name}/{member.info.filename}"),
+            unpacking(stream, member.info) as content,
+            atomic_path(member.destination) as partial,
+            partial.open("wb") as output,
+        ):
+            shutil.copyfileobj(content, output, 1 << 20)
 
     return [error for member in members if (error := attempt(unpack, member).error)]

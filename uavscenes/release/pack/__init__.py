@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -55,11 +56,19 @@ class RunPack:
     def __init__(self, run: RunData) -> None:
         self._run, self._folder = run, pack_folder(run.root) / f"{digest(run.name)}-{run.interval}"
         self._shelves: dict[tuple[str, Size], Shelf | None] = {}
-        self.in_use = True
-        """False for work that must see the source files."""
+        self._in_use = True
+
+    @contextmanager
+    def bypassed(self) -> Iterator[None]:
+        """For work that must see the source files."""
+        self._in_use = False
+        try:
+            yield
+        finally:
+            self._in_use = True
 
     def get(self, frame: Frame, field: str, size: Size = None) -> Array | None:
-        if not self.in_use or (shelf := self.shelf(field, size)) is None:
+        if not self._in_use or (shelf := self.shelf(field, size)) is None:
             return None
         return shelf.get(frame.stamp, context(frame, field))
 

@@ -1,0 +1,1 @@
+"""3D maps: finding, reading and rendering them."""
