@@ -10,7 +10,7 @@ import cv2
 import torch
 from threadpoolctl import threadpool_limits
 
-from . import bags, datasets, drones, gpu, labelling, loaders, pack, scale, scoring, tools, tracking, training
+from . import bags, datasets, drones, gpu, labelling, loaders, pack, scale, scoring, tools, tracking, training, trees
 from .inputs import Inputs
 
 USUAL = {
@@ -27,6 +27,8 @@ USUAL = {
     "workers": scale.workers,
 }
 BENCHMARKS = USUAL | {
+    "trees": trees.commands,
+    "download": trees.downloading,
     "loaders": loaders.rates,
     "gpu": gpu.feeding,
     "scoring": scoring.tasks,

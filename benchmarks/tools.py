@@ -22,7 +22,7 @@ def extract_row(work: str, bag: Path, scratch: Path, target: float | None) -> Ro
     theirs, ours = scratch / "theirs", scratch / "ours"
     with one_core():
         before = python("benchmarks/baselines/extract.py", bag, theirs)
-        after = _median_of_three(ours, "tools/extract_bag.py", bag, "--out", ours)
+        after = median_of_three(ours, "tools/extract_bag.py", bag, "--out", ours)
     for pattern in ("*.jpg", "*.png", "*.txt"):
         for expected, found in zip(sorted(theirs.glob(pattern)), sorted(ours.rglob(pattern)), strict=True):
             if _content(expected) != _content(found):
@@ -38,7 +38,7 @@ def project(inputs: Inputs) -> Iterator[Row]:
         root = inputs.tree(frames)
         with one_core():
             before = python("benchmarks/baselines/project.py", root, inputs.parameters, theirs)
-            after = _median_of_three(ours, "tools/project_labels.py", root, "--out", ours)
+            after = median_of_three(ours, "tools/project_labels.py", root, "--out", ours)
         pairs = list(zip(sorted(theirs.glob("*.txt")), sorted(ours.rglob("*.txt")), strict=True))
         for expected, found in pairs[:_SMALL]:
             # Points are float32 here and float64 there, which can tip one over a pixel's edge.
@@ -53,7 +53,7 @@ def _content(path: Path) -> bytes:
     return np.array(Image.open(path)).tobytes() if path.suffix == ".png" else path.read_bytes()
 
 
-def _median_of_three(out: Path, *arguments: object) -> float:
+def median_of_three(out: Path, *arguments: object) -> float:
     """The median also leaves out the one-off compilation after an install."""
     times = []
     for _ in range(3):

@@ -12,6 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
 
     def do_GET(self):
         server = self.server
@@ -23,11 +24,14 @@ class _Handler(BaseHTTPRequestHandler):
         path = server.folder / self.path.rpartition("/")[2]
         if isinstance(trouble, tuple) or not path.is_file():
             return self._answer(*(trouble or (404, {})))
-        data, wanted = path.read_bytes(), re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers["Range"])
         if not server.ranges:
-            return self._answer(200, {}, data, trouble)
-        start, end = int(wanted[1]), min(int(wanted[2]), len(data) - 1)
-        return self._answer(206, {"Content-Range": f"bytes {start}-{end}/{len(data)}"}, data[start : end + 1], trouble)
+            return self._answer(200, {}, path.read_bytes(), trouble)
+        start, end = map(int, re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers["Range"]).groups())
+        with path.open("rb") as stream:
+            stream.seek(start)
+            body = stream.read(end + 1 - start)
+        given = f"bytes {start}-{start + len(body) - 1}/{path.stat().st_size}"
+        return self._answer(206, {"Content-Range": given}, body, trouble)
 
     def _answer(self, status, headers, body=b"", trouble=None):
         self.send_response(status)

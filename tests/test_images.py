@@ -12,7 +12,7 @@ from PIL import Image
 
 from uavscenes import FormatError
 from uavscenes.formats import image, png
-from uavscenes.formats.jpeg_crop import cropped
+from uavscenes.formats.jpeg_crop import around
 from uavscenes.formats.jpeg_skim import skim
 from uavscenes.geometry.view import View
 
@@ -212,15 +212,15 @@ def test_a_window_equals_that_part_of_the_whole(seed, width, height, quality, op
     data = noisy_jpeg(seed, width, height, quality=quality, optimize=optimize)
     region = draws.draw(spans(height)), draws.draw(spans(width))
     assert np.array_equal(image.decode_view(data, View.of(width, height, None), region), image.decode_rgb(data)[region])
-    if region[1].start and not optimize:
-        assert cropped(data, range(height)[region[0]], range(width)[region[1]])
+    if not optimize:
+        assert around(data, range(height)[region[0]], range(width)[region[1]])
 
 
 def test_a_window_of_a_real_frame_is_exact_and_damage_outside_it_is_seen(real_data):
     data, view = (real_data / "uavscenes" / "amtown_full_size.jpg").read_bytes(), View.of(2448, 2048, None)
     for top, left in (0, 1), (1280, 1680), (512, 16), (333, 777):
         region = np.s_[top : top + 768, left : left + 768]
-        assert len(cropped(data, range(top, top + 768), range(left, left + 768))[0]) < len(data) / 3
+        assert len(around(data, range(top, top + 768), range(left, left + 768))[0]) < len(data) / 3
         assert np.array_equal(image.decode_view(data, view, region), image.decode_rgb(data)[region])
     with pytest.raises(FormatError, match="damaged"):
         image.decode_view(data[:-9000] + data[-5000:], view, region)

@@ -86,6 +86,8 @@ def test_real_features_lie_on_the_colmap_exports_epipolar_lines(amtown, tmp_path
     (camera,), views = model.cameras.values(), sorted(model.images.values(), key=lambda view: view.name)
     images = [pixels(tmp_path / "images" / view.name) for view in views]
     assert len(views) == 23 and {image.shape for image in images} == {(camera.height, camera.width, 3)}
+    top = 32 * centre  # the crop loses nothing but the chroma's neighbours at its edge
+    assert np.array_equal(images[0][2:-2, :-2], amtown[0].image()[top + 2 :][: camera.height - 4, : camera.width - 2])
     errors = []
     for i, j, first, second in matched(images, [view.projection_center() for view in views]):
         essential = pycolmap.essential_matrix_from_pose(views[j].cam_from_world() * views[i].cam_from_world().inverse())

@@ -10,7 +10,7 @@ from ..arrays import Array, Bytes, UInt8
 from ..errors import FormatError
 from ..geometry.view import WHOLE, Region, View
 from . import png
-from .jpeg_crop import cropped
+from .jpeg_crop import around
 from .jpeg_skim import skim
 from .limits import check_image_size
 
@@ -86,7 +86,7 @@ def load_kernels() -> None:
     """Load the compiled loops now, so that forked workers inherit them instead of each loading them."""
     blank = np.zeros((16, 16, 3), np.uint8)
     png.decode_ids(png.encode_pixels(blank[..., 0]))
-    skim(simplejpeg.encode_jpeg(blank, colorsubsampling="420"))
+    around(simplejpeg.encode_jpeg(blank, colorsubsampling="420"), range(1), range(1))
 
 
 def _decode_jpeg(data: Bytes, **options: int | str) -> UInt8:
@@ -110,7 +110,7 @@ def decode_view(data: Bytes, view: View, region: Region = WHOLE) -> UInt8:
     )
     top = left = 0
     is_small = 0 < len(rows) * len(columns) < _WORTH_CROPPING * math.prod(image_size(data))
-    if is_small and is_jpeg(data) and (part := cropped(data, rows, columns)):
+    if is_small and is_jpeg(data) and (part := around(data, rows, columns)):
         data, top, left = part
     return decode_rgb(data)[rows.start - top : rows.stop - top, columns.start - left : columns.stop - left]
 

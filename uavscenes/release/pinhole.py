@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import UInt8
 from ..errors import UsageError
+from ..formats.jpeg_skim import MCU
 from ..geometry.camera import Camera
 from ..geometry.view import WHOLE, Region, Size, View
 from .frame import Frame
@@ -21,7 +22,10 @@ def pinhole_view(frame: Frame, size: Size = None) -> UInt8:
 def centred(lens: Camera) -> tuple[Camera, Region]:
     """The camera and region of the largest fully valid crop whose middle is the principal point, to a quarter pixel."""
     valid, doubled = lens.undistorted_valid(), (round(2 * lens.cx + 1), round(2 * lens.cy + 1))
-    left, top = max(doubled[0] - lens.width, 0), max(doubled[1] - lens.height, 0)
+    step = 1 if any(lens.distortion) else MCU  # where a JPEG can be cut without loss
+    left, top = (
+        -(-max(end - size, 0) // step) * step for end, size in zip(doubled, (lens.width, lens.height), strict=True)
+    )
     while 2 * left < doubled[0] and 2 * top < doubled[1]:
         region = np.s_[top : doubled[1] - top, left : doubled[0] - left]
         if valid[region].all():

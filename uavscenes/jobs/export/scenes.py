@@ -10,7 +10,7 @@ import numpy as np
 
 from ...arrays import Bytes, Float64
 from ...errors import UsageError, warn
-from ...formats import colmap, ply, png
+from ...formats import colmap, jpeg_crop, ply, png
 from ...geometry.camera import Camera
 from ...geometry.view import WHOLE, Region, Size, View, checked_size
 from ...geometry.voxels import checked_voxel_size
@@ -61,8 +61,11 @@ class _Scenes(Format):
     def frame_files(self, item: Item) -> tuple[Iterable[Content], None]:
         scene, (path,) = self._scenes[item.frame.sequence], item.paths
         size = scene.lens.width, scene.lens.height
-        if scene.camera == scene.lens and not self._size and (file := images.unchanged(item.frame, size, path)):
-            return [file], None
+        if not (any(scene.lens.distortion) or self._size) and (file := images.unchanged(item.frame, size, path)):
+            if scene.camera == scene.lens:
+                return [file], None
+            if path.endswith("jpg") and (lossless := jpeg_crop.cropped(file.read(), *scene.region)):
+                return [lossless], None
         pixels = pinhole_view(item.frame, self._size or size[::-1])[scene.region]
         return [images.encoded(np.ascontiguousarray(pixels), path)], None
 
