@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from uavscenes import FormatError
-from uavscenes.formats import image, png
+from uavscenes.formats import image, png, zero_runs
 from uavscenes.formats.jpeg_crop import around
 from uavscenes.formats.jpeg_skim import skim
 from uavscenes.geometry.view import View
@@ -224,3 +224,9 @@ def test_a_window_of_a_real_frame_is_exact_and_damage_outside_it_is_seen(real_da
         assert np.array_equal(image.decode_view(data, view, region), image.decode_rgb(data)[region])
     with pytest.raises(FormatError, match="damaged"):
         image.decode_view(data[:-9000] + data[-5000:], view, region)
+
+
+@given(st.lists(st.tuples(st.integers(0, 600), st.binary(max_size=4)), max_size=12))
+def test_zlib_unpacks_the_runs_of_zeros(parts):
+    data = b"".join(bytes(zeros) + rest for zeros, rest in parts)
+    assert zlib.decompress(zero_runs.compress(np.frombuffer(data, np.uint8))) == data

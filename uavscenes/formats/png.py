@@ -10,12 +10,14 @@ import numpy as np
 from ..arrays import Array, Bytes, UInt8
 from ..errors import FormatError
 from ..jit import kernel
+from . import zero_runs
 from .limits import check_image_size
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _HEADER = struct.Struct(">IIBBBBB")
 _GREY, _RGB, _PALETTE = 0, 2, 3
 _NONE, _SUB, _UP, _AVERAGE, _PAETH = range(5)
+_MOSTLY_FLAT = 0.02  # the share of samples that differ from the one above
 
 
 class _Header(NamedTuple):
@@ -83,8 +85,10 @@ def encode_pixels(pixels: Array) -> bytes:
     rows[:, 0], rows[0, 1:] = _UP, samples[0]
     np.subtract(samples[1:], samples[:-1], out=rows[1:, 1:])
     header = _HEADER.pack(width, height, 8 * pixels.itemsize, _GREY if pixels.ndim == 2 else _RGB, 0, 0, 0)
+    is_flat = np.count_nonzero(rows) < rows.size * _MOSTLY_FLAT
+    stream = zero_runs.compress(rows) if is_flat else deflate.zlib_compress(rows, 1)
     parts: list[Bytes] = [SIGNATURE]
-    for kind, content in ((b"IHDR", header), (b"IDAT", deflate.zlib_compress(rows, 1)), (b"IEND", b"")):
+    for kind, content in ((b"IHDR", header), (b"IDAT", stream), (b"IEND", b"")):
         parts += [len(content).to_bytes(4), kind, content, deflate.crc32(content, deflate.crc32(kind)).to_bytes(4)]
     return b"".join(parts)
 

@@ -201,7 +201,7 @@ class Frame:
     def world_from_camera(self) -> Pose:
         return Pose(self._run.poses.matrices[self._pose_row()])
 
-    @property
+    @cached_property
     def world_from_lidar(self) -> Pose:
         """The LiDAR's pose at `scan_stamp`."""
         world_from_camera = self._run.poses.trajectory.at(self._scan_time)
