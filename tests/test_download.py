@@ -135,6 +135,13 @@ def test_changed_files_are_kept_unless_overwritten(server, root, sites):
     assert sum(part.files for part in report.parts.values()) == 1 and contents(root) == of_run(sites, "AMtown01")
 
 
+def test_overwrite_replaces_a_file_of_another_kind(server, root, sites):
+    download(root, sequences="AMtown01", mirror=server.url)
+    (scan := files(root, "LIDAR")[0]).rename(scan.with_suffix(".npy")).write_bytes(b"mine")
+    download(root, sequences="AMtown01", mirror=server.url, overwrite=True)
+    assert contents(root) == of_run(sites, "AMtown01")
+
+
 def test_a_maps_large_files_resume_in_their_middle(server, root):
     server.trouble = lambda number: (403, {}) if number == 5 else None
     with pytest.raises(NetworkError):

@@ -276,3 +276,37 @@ def test_refusals(sites, tmp_path):
     with pytest.raises(UsageError, match="a class must be one of"):
         export("coco", sites, tmp_path, classes="bus")
     assert not contents(tmp_path)
+
+
+@pytest.mark.parametrize("format", ["pointcept", "semantickitti"])
+def test_scans_without_poses_or_labels(format, tree, tmp_path):
+    (run_folder(tree) / "sampleinfos_interpolated.json").unlink()
+    with pytest.warns(UAVScenesWarning, match="--up"):
+        assert export(format, tree, tmp_path / "level").splits == {"train": 12}
+    shutil.rmtree(tree / "interval1_LIDAR_label")
+    result = python("-m", "uavscenes", "export", format, tree, "--out", tmp_path / "out", "--up", "0", "0", "1")
+    assert "12 test" in result.stdout and "without point labels" in result.stdout and "warning" not in result.stderr
+
+
+def test_a_config_names_only_folders_that_exist(sites, tmp_path):
+    (note,) = export("mmseg", sites, tmp_path, sequences="AMtown03").notes
+    config = runpy.run_path(tmp_path / "uavscenes_config.py")
+    folders = {
+        config[f"{split}_dataloader"]["dataset"]["data_prefix"]["img_path"] for split in ("train", "val", "test")
+    }
+    assert folders == {"img_dir/test"} and "--test" in note
+
+
+def test_overwrite_removes_what_colmap_made_of_the_old_export(tree, flight, tmp_path):
+    export("colmap", tree, tmp_path / "out", cloud=False)
+    pycolmap.Reconstruction(model := tmp_path / "out/sparse/0").write(model)
+    set_poses(tree, flight, flight.camera, offset=(0, 0, 500))
+    export("colmap", tree, tmp_path / "out", cloud=False, overwrite=True)
+    assert all(view.projection_center()[2] > 500 for view in pycolmap.Reconstruction(model).images.values())
+
+
+def test_tum_from_poses_alone(tree, tmp_path):
+    for folder in list(tree.glob("*/*/interval1_*")):
+        shutil.rmtree(folder)
+    assert export("tum", tree, tmp_path / "out").splits == {"all": 12}
+    assert python("-m", "uavscenes", "show", tree, "--trajectory", "--out", tmp_path / "path.png").returncode == 0

@@ -106,3 +106,14 @@ def test_view_without_a_display_names_the_way_out(release):
     bare = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}
     result = subprocess.run([sys.executable, "-m", "uavscenes", "view", release], env=bare, capture_output=True)
     assert result.returncode == 1 and b"--save" in result.stderr
+
+
+@pytest.mark.parametrize("lacking", ["calibration.yaml", "sampleinfos_interpolated.json", "*.*"])
+def test_a_run_of_ones_own_is_drawn_with_what_it_has(lacking, tree, tmp_path):
+    for run in list(tree.glob("*/interval1_AMtown01")):
+        for path in run.rename(run.with_name("interval1_mine")).glob(lacking):
+            path.unlink()
+    assert show(tree, "--out", tmp_path / "frame.png").returncode == 0
+    assert pixels(tmp_path / "frame.png").shape[1] > 4 * 420
+    result = python("-m", "uavscenes", "view", tree, "--save", tmp_path / "run.rrd")
+    assert result.returncode == 0 and "12 frame" in result.stdout

@@ -17,6 +17,10 @@ def export(
         list[str] | None, valued("RUN", "A run of the test split, in place of the paper's splits; repeatable.")
     ] = None,
     scheme: Annotated[str | None, valued("NAME", "Segmentation: the splits, paper (default) or rgb-height.")] = None,
+    up: Annotated[
+        tuple[float, float, float] | None,
+        valued("X Y Z", "Scans without a pose: which way is up in the LiDAR's frame."),
+    ] = None,
     size: Annotated[str | None, valued("N|HxW", "colmap, nerfstudio: resize the images, as the datasets do.")] = None,
     centre: Annotated[
         bool | None,
@@ -46,7 +50,7 @@ def export(
     from ..jobs.export import job
     from ..release.tree import UAVScenes
 
-    given: dict[str, Any] = {"scheme": scheme, "size": parse_size(size), "centre": centre, "cloud": cloud}
+    given: dict[str, Any] = {"scheme": scheme, "up": up, "size": parse_size(size), "centre": centre, "cloud": cloud}
     given |= {"voxel_size": voxel_size, "interpolated": interpolated, "classes": classes or None}
     report = job.export(
         format,
@@ -67,4 +71,6 @@ def export(
         print(f"  {report.kept} were there already and were kept; --overwrite renews them")
     for path in report.index_files:
         print(f"  {path}")
+    for note in report.notes:
+        print(f"note: {note}")
     exit_on(report.errors)

@@ -37,6 +37,7 @@ def quiet_downloads(quiet: bool) -> None:
 
 def exit_on(errors: Sequence[UAVScenesError | str]) -> None:
     """Name each input that could not be used, and fail if there was one."""
+    errors = list(dict.fromkeys(map(str, errors)))
     for error in errors[:_MOST_ERRORS]:
         print(f"error: {error}", file=sys.stderr)
     if len(errors) > _MOST_ERRORS:

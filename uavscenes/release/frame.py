@@ -188,6 +188,11 @@ class Frame:
         return self._run.map_camera.resize(width=self.image_size[0], height=self.image_size[1])
 
     @property
+    def is_calibrated(self) -> bool:
+        """Whether there is a `camera_from_lidar`."""
+        return self._run.is_calibrated
+
+    @property
     def camera_from_lidar(self) -> Pose:
         return self._run.calibration.camera_from_lidar
 

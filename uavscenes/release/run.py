@@ -135,6 +135,14 @@ class RunData:
         )
 
     @cached_property
+    def is_calibrated(self) -> bool:
+        """Whether points can be projected into the images."""
+        try:
+            return self.calibration.camera_from_lidar is not None
+        except MissingDataError:
+            return False
+
+    @cached_property
     def image_size(self) -> tuple[int, int]:
         """Width and height of the first readable image or, with no images, mask."""
         index = self.index(Modality.IMAGE) or self.index(Modality.MASK)

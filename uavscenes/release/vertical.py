@@ -21,7 +21,7 @@ class Vertical:
         if lacking and up is None:
             warn(
                 f"{listed(lacking)}: frames without a pose are taken as level, with the LiDAR's x pointing down. "
-                f"Pass up={MOUNTED_UP} to confirm it, or your own rig's up."
+                f"Pass up={MOUNTED_UP} to confirm it, or your own rig's up; export takes it as --up."
             )
 
     def upright_from_lidar(self, frame: Frame) -> Float64:

@@ -16,7 +16,7 @@ from ..geometry.view import Size
 from ..release.frame import Frame
 from ..release.pinhole import pinhole_view, rendered_region
 from ..release.storage import File
-from .paint import Panels, depth_colours, depth_range, dots, from_above
+from .paint import Panels, at_width, depth_colours, depth_range, dots, from_above
 
 _RIGHT, _WRONG = (225, 225, 225), (215, 25, 28)
 
@@ -38,15 +38,11 @@ class Comparison:
     def photo(self, title: str, frame: Frame, size: Size = None) -> Panels:
         if not frame.has("image"):
             return {}
-        width, height = frame.image_size
-        small = (
-            self.width if isinstance(size, int) else size or (max(round(self.width * height / width), 1), self.width)
-        )
+        small = self.width if isinstance(size, int) else size or at_width(self.width, *frame.image_size)
         return {title: self._small(frame.image(small))}
 
     def _small(self, pixels: Array, interpolation: int = cv2.INTER_AREA) -> Any:
-        height = max(round(self.width * len(pixels) / pixels.shape[1]), 1)
-        return cv2.resize(pixels, (self.width, height), interpolation=interpolation)
+        return cv2.resize(pixels, at_width(self.width, pixels.shape[1], len(pixels))[::-1], interpolation=interpolation)
 
     def _masks(self, frame: Frame, file: File) -> Panels:
         prediction = self._classes(frame, file, file.decode(png.decode_ids))
@@ -75,7 +71,7 @@ class Comparison:
 
     def _depths(self, frame: Frame, file: File) -> Panels:
         rows, columns, depths, (height, width) = true_depths(frame, self.centre_square)
-        small = round(self.width * height / width), self.width
+        small = at_width(self.width, width, height)
         prediction = cv2.resize(file.decode(decode_depth).astype(np.float64).clip(-1e30, 1e30), small[::-1])
         near, far = depth_range(depths)
         low, high = depth_range(prediction) if self.aligned else (near, far)

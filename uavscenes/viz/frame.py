@@ -13,7 +13,7 @@ from ..formats.stamps import format_stamp
 from ..geometry.projection import nearest_pixels
 from ..names import chosen_names
 from ..release.frame import Frame
-from .paint import Panels, depth_colours, depth_range, dots, from_above
+from .paint import Panels, at_width, depth_colours, depth_range, dots, from_above
 from .sheet import draw_sheet
 
 PANEL_WIDTH = 420
@@ -54,8 +54,8 @@ def checked_width(width: int) -> int:
 class _Painter:
     def __init__(self, frame: Frame, width: int) -> None:
         self._frame, pictured = frame, frame.has("image") or frame.has("mask")
-        full_width, full_height = frame.image_size if pictured else (1, 1)
-        self._size, self._pictured = (max(round(width * full_height / full_width), 1), width), pictured
+        self._size = at_width(width, *frame.image_size) if pictured else (width, width)
+        self._projected = pictured and frame.has("points") and frame.is_calibrated
 
     def image(self) -> tuple[str, UInt8]:
         return "Image", self._image
@@ -84,9 +84,9 @@ class _Painter:
 
     @cached_property
     def _placed(self) -> tuple[Array, Array, Array, Array]:
-        """Through the camera, or in a run that has no pictures, along the LiDAR's axis."""
+        """Through the camera, or in a run without pictures or calibration, along the LiDAR's axis."""
         height, width = self._size
-        if not self._pictured:
+        if not self._projected:
             return np.arange(len(self._points)), *from_above(self._points, height, width), self._points[:, 0]
         camera = self._frame.camera.resize(width=width, height=height)
         return nearest_pixels(self._points, camera, self._frame.camera_from_lidar)
@@ -94,7 +94,7 @@ class _Painter:
     def _backdrop(self, fade: Array) -> Array:
         grey = (
             cv2.cvtColor(self._image, cv2.COLOR_RGB2GRAY)
-            if self._frame.has("image")
+            if self._projected and self._frame.has("image")
             else np.full(self._size, 128, "u1")
         )
         return cv2.cvtColor(cv2.LUT(grey, fade), cv2.COLOR_GRAY2RGB)

@@ -9,6 +9,11 @@ Panels = dict[str, UInt8]
 """RGB pictures by their titles."""
 
 
+def at_width(width: int, full_width: int, full_height: int) -> tuple[int, int]:
+    """The height and width of a picture that is scaled to `width`."""
+    return max(round(width * full_height / full_width), 1), width
+
+
 def dots(background: Array, rows: Array, columns: Array, colours: UInt8) -> UInt8:
     """Two pixels square."""
     picture = np.pad(background.astype(np.uint8), ((0, 1), (0, 1), (0, 0)))

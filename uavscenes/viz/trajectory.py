@@ -16,6 +16,7 @@ from ..arrays import Float64
 from ..errors import MissingDataError, listed
 from ..formats.tum import read_tum
 from ..release.catalogue import site_of
+from ..release.layout import POSES, RTK
 from ..release.sequence import Sequence
 
 
@@ -23,7 +24,7 @@ def draw_trajectories(runs: list[Sequence], predictions: Path | None = None) -> 
     """A plot for each site, whose runs share a world frame. A run without poses is drawn from its RTK positions."""
     plots: dict[tuple[str, bool], list[Sequence]] = defaultdict(list)
     for run in runs:
-        if (posed := bool(run.having("pose"))) or run.having("rtk"):
+        if (posed := bool(run.run.run_file(POSES))) or run.run.run_file(RTK):
             plots[site_of(run.name), posed].append(run)
     if not plots:
         raise MissingDataError(f"{runs[0].run.root}: no poses or RTK positions in {listed(run.name for run in runs)}")

@@ -5,14 +5,14 @@ import shutil
 import sys
 import sysconfig
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import simplejpeg
 
-from ..errors import UAVScenesError, UsageError
+from ..errors import MissingDataError, UAVScenesError, UsageError, warn
 from ..files import atomic_path, naming_disk_errors
 from ..formats.classes import IGNORE
 from ..jobs import runner
@@ -20,7 +20,7 @@ from ..lazy import from_extra
 from ..release.frame import Frame
 from ..release.sequence import Sequence
 from .frame import checked_width
-from .paint import depth_colours, depth_range
+from .paint import at_width, depth_colours, depth_range
 
 _CAMERA, _POINTS = "world/camera", "world/points"
 _IMAGE, _MASK = f"{_CAMERA}/view/image", f"{_CAMERA}/view/mask"
@@ -44,7 +44,10 @@ def view_run(run: Sequence, save: Path | None, width: int, **spread: Any) -> lis
             for path, entity in found[1].items():
                 recording.log(path, entity)
 
-        return runner.run(lambda at: (at, scene.at(run[at])), range(len(run)), label=run.name, then=log, **spread)[1]
+        _, errors = runner.run(lambda at: (at, scene.at(run[at])), range(len(run)), label=run.name, then=log, **spread)
+        if len(errors) == len(run):
+            raise errors[0]
+        return errors
 
 
 @contextmanager
@@ -78,14 +81,18 @@ class _Scene:
 
     def __init__(self, rr: Any, run: Sequence, width: int) -> None:
         self._rr, self._run, self._posed = rr, run, bool(run.having("pose"))
-        self._path = run.having("pose").poses[:, :3, 3]
+        self._path = run.having("pose").poses[:, :3, 3] if self._posed else np.empty((0, 3))
+        self._with_points = bool(run.having("points"))
+        if self._with_points and self._posed and not run.run.is_calibrated:
+            self._with_points = False
+            warn(f"{run.name} has no calibration to place its scans by, so they are left out. Pass --calibration.")
         # Rerun draws in float32.
         self._origin = self._path[0].round(-4) if self._posed else np.zeros(3)
         self._size = self._lens = None
         if run.having("image") or run.having("mask"):
-            full_width, full_height = run.run.image_size
-            self._size = max(round(min(width, full_width) * full_height / full_width), 1), min(width, full_width)
-            self._lens = run.map_camera.resize(width=self._size[1], height=self._size[0]) if self._posed else None
+            self._size = at_width(min(width, run.run.image_size[0]), *run.run.image_size)
+            with suppress(MissingDataError):
+                self._lens = run.map_camera.resize(width=self._size[1], height=self._size[0]) if self._posed else None
 
     def fixed(self) -> Iterator[tuple[str, Any]]:
         rr, classes = self._rr, self._run.classes
@@ -111,7 +118,7 @@ class _Scene:
         if frame.has("mask"):
             mask = self._pinhole(frame.mask(self._size), nearest=True, fill=IGNORE)
             found[_MASK] = rr.SegmentationImage(mask, opacity=1.0)
-        if frame.has("points") and placed == self._posed:
+        if self._with_points and frame.has("points") and placed == self._posed:
             found[_POINTS] = self._points(frame)
         # What a frame lacks must not linger from the one before.
         return {path: rr.Clear(recursive=False) for path in (_IMAGE, _MASK) if self._size} | found

@@ -3,6 +3,7 @@
 import os
 from typing import NamedTuple
 
+from ...errors import UsageError
 from ...release import layout
 from ...release.layout import Modality
 
@@ -54,5 +55,7 @@ ARCHIVES = [
 
 
 def url_of(archive: Archive, mirror: str | None) -> str:
+    if mirror is not None and not mirror.strip().lower().startswith(("http://", "https://")):
+        raise UsageError(f"--mirror is an address that starts with http:// or https://; got {mirror!r}")
     hub = (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
     return f"{f'{hub}/{_DATASET}' if mirror is None else mirror.strip().rstrip('/')}/{archive.name}"

@@ -36,6 +36,11 @@ class Member:
     def start(self) -> int:
         return self.info.header_offset
 
+    def remove_other_copy(self) -> None:
+        """One under another name, such as an npy scan, would be found beside the release's file."""
+        if isinstance(self.local, DiskFile) and Path(self.local.path) != self.destination:
+            Path(self.local.path).unlink(missing_ok=True)
+
     @property
     def is_changed(self) -> bool:
         """Whether there is a copy, and it is not the release's file."""
@@ -94,7 +99,7 @@ class Listing:
         info, offsets = self._infos[file.archive][file.entry[0]], self._offsets[file.archive]
         following = int(offsets[offsets.searchsorted(info.header_offset, "right")])
         end = min(following, info.header_offset + _LONGEST_HEADER + info.compress_size)
-        destination = Path(local.path) if isinstance(local, DiskFile) else folder / Path(file.path).name
+        destination = (Path(local.path).parent if isinstance(local, DiskFile) else folder) / Path(file.path).name
         return Member(self._remotes[file.archive], info, end, modality, destination, local)
 
 

@@ -119,5 +119,6 @@ def _unpack_all(members: list[Member], stream: IO[bytes]) -> list[UAVScenesError
             partial.open("wb") as output,
         ):
             shutil.copyfileobj(content, output, 1 << 20)
+            member.remove_other_copy()
 
     return [error for member in members if (error := attempt(unpack, member).error)]

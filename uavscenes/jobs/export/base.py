@@ -35,6 +35,7 @@ class Request:
     out: Path
     spread: dict[str, Any]
     errors: list[UAVScenesError] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def runs(self, *fields: str, interpolated: bool = True) -> list[Sequence]:
         """The frames that have the fields, of each run that has any."""
@@ -59,7 +60,21 @@ class Request:
                 f"{self.data.root}: the paper's {task} split has none of {listed(run.name for run in runs)}. "
                 "Name runs with --sequence, and the test's with --test."
             )
+        if dropped := [run.name for run in runs if run not in kept]:
+            self.notes.append(f"not in the paper's {task} split, and left out: {listed(dropped)}")
         return [(run, known.get(run.name, "train")) for run in kept]
+
+    def configured(self, runs: list[tuple[Sequence, str]]) -> dict[str, str]:
+        """The folder that a configuration reads for each split. It must exist, or the consumer does not start."""
+        present = {split for _, split in runs}
+        choices = {"train": ("train", "val", "test"), "val": ("val", "test", "train"), "test": ("test", "val", "train")}
+        chosen = {split: next(filter(present.__contains__, order)) for split, order in choices.items()}
+        if chosen["train"] == chosen["test"]:
+            self.notes.append(
+                f"the config trains and tests on the same {chosen['train']} frames, so its scores mean nothing. "
+                "Export several runs, and hold some out with --test."
+            )
+        return chosen
 
 
 class Item(NamedTuple):
@@ -79,6 +94,8 @@ class Format(ABC):
     items: list[Item]
     basis: tuple[object, ...] = ()
     """What the frames' files depend on, besides their source files and the options."""
+    derived: tuple[str, ...] = ()
+    """Files that consumers make from the export and then prefer to it, so that they must go when it is replaced."""
 
     def __init__(self, request: Request) -> None:
         self._request = request

@@ -43,6 +43,7 @@ class ExportReport:
     kept: int
     index_files: list[Path]
     errors: list[UAVScenesError]
+    notes: list[str]
 
 
 def export(
@@ -72,7 +73,8 @@ def export(
     plan = kind(request, **options)
     items = plan.items
     basis = defaults | options, copy, np.array([item.frame.stamp for item in items]), *plan.basis
-    record = Record(folder, format, basis, [path for item in items for path in item.paths], overwrite=overwrite)
+    paths = [path for item in items for path in item.paths]
+    record = Record(folder, format, basis, paths, plan.derived, overwrite=overwrite)
     lacking = [[path for path in item.paths if not os.path.exists(f"{folder}/{path}")] for item in items]  # noqa: PTH110
 
     def write_frame(number: int) -> tuple[int, Any]:
@@ -95,7 +97,7 @@ def export(
         written.append(folder / path)
     kept = sum(bool(item.paths) and not paths for item, paths in zip(items, lacking, strict=True))
     errors = list({str(error): error for error in errors + request.errors}.values())
-    return ExportReport(folder, dict(Counter(item.split for item, _ in done)), kept, written, errors)
+    return ExportReport(folder, dict(Counter(item.split for item, _ in done)), kept, written, errors, request.notes)
 
 
 def _write(path: Path, content: Content, copy: bool) -> None:

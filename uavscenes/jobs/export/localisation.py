@@ -9,10 +9,11 @@ import numpy as np
 import utm
 
 from ...arrays import Bytes
-from ...errors import UsageError
+from ...errors import UsageError, listed
 from ...formats.tum import encode_tum
 from ...release import catalogue
-from ...release.parts import part_of
+from ...release.layout import POSES
+from ...release.parts import part_of, without_interpolated
 from ...release.sequence import Sequence
 from . import images
 from .base import Content, Format, Item, Request, local_origin, number_lines, shifted, stem
@@ -25,6 +26,11 @@ class Ace(Format):
         super().__init__(request)
         runs = request.splits(request.runs("image", "pose", interpolated=interpolated), "pose")
         sites = {run.name: catalogue.site_of(run.name) for run, _ in runs}
+        trained = {sites[run.name] for run, split in runs if split == "train"}
+        if alone := sorted(set(sites.values()) - trained):
+            request.notes.append(
+                f"no training run for {listed(alone)}. A scene is the runs whose names differ only in a final number."
+            )
         origins = {
             site: local_origin(run for run, _ in runs if sites[run.name] == site) for site in set(sites.values())
         }
@@ -96,7 +102,12 @@ class Tum(Format):
 
     def __init__(self, request: Request, interpolated: bool = True) -> None:
         super().__init__(request)
-        self._runs = request.runs("pose", interpolated=interpolated)
+        # A run that was downloaded as poses alone has no frames to ask.
+        bare = [run for name in request.names if not (run := request.data[name]) and run.run.run_file(POSES)]
+        self._runs = [Sequence(run.run, run.run.poses.trajectory.stamps) for run in bare]
+        self._runs = [run if interpolated else without_interpolated(run) for run in self._runs]
+        if len(bare) < len(request.names):
+            self._runs += request.runs("pose", interpolated=interpolated)
         self.items = [Item(frame, "all", ()) for run in self._runs for frame in run]
 
     def frame_files(self, item: Item) -> tuple[Iterable[Content], None]:

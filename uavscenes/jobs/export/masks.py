@@ -47,11 +47,10 @@ class Mmseg(_Masks):
 
     def index(self, done: list[tuple[Item, Any]]) -> Iterator[tuple[str, Bytes]]:
         metainfo = {"classes": self._classes.names, "palette": list(map(list, self._classes.colors))}
-        present = {split for _, split in self._runs}
+        folders = self._request.configured(self._runs)
 
         def loader(split: str, *steps: dict[str, Any]) -> dict[str, Any]:
-            training = split == "train"
-            split = split if training or split in present or "test" not in present else "test"
+            training, split = split == "train", folders[split]
             loading = [{"type": "LoadImageFromFile"}, {"type": "LoadAnnotations"}]
             dataset = {
                 "type": "BaseSegDataset",

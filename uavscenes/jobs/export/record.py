@@ -30,7 +30,16 @@ class _Stored(msgspec.Struct):
 class Record:
     """Opening it claims the folder. `overwrite` first removes the earlier export, so a killed run leaves none of it."""
 
-    def __init__(self, out: Path, name: str, basis: Iterable[object], paths: list[str], *, overwrite: bool) -> None:
+    def __init__(
+        self,
+        out: Path,
+        name: str,
+        basis: Iterable[object],
+        paths: list[str],
+        derived: Iterable[str],
+        *,
+        overwrite: bool,
+    ) -> None:
         self._out, self._overwrite = out, overwrite
         self._stored, old = _Stored(VERSION, name, _digest(basis), paths), self._read()
         if old and not overwrite:
@@ -41,7 +50,7 @@ class Record:
                 )
             self._stored = old
             return
-        taken = [path for path in paths if os.path.lexists(f"{out}/{path}")] if out.exists() else []
+        taken = [path for path in (*paths, *derived) if os.path.lexists(f"{out}/{path}")] if out.exists() else []
         if taken and not overwrite:
             raise UsageError(f"{out / taken[0]} exists; --overwrite replaces it")
         self.remove([*taken, *(old.paths if old else ()), *(old.index if old else ())])

@@ -1,13 +1,16 @@
 """SemanticKITTI and Pointcept: scans with z up, and configurations for what a drone sees."""
 
 import io
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...arrays import Array, Bytes, Float32, Float64, Int64
-from ...errors import warn
+from ...errors import listed, warn
 from ...formats.classes import IGNORE
 from ...formats.npy import encode_array
 from ...formats.stamps import format_stamp
@@ -23,17 +26,22 @@ _GRID = 0.25  # metres; from 100 m up, a scan's points are about twice that apar
 
 
 class _Scans(Format):
-    def __init__(self, request: Request, scheme: str) -> None:
+    def __init__(self, request: Request, scheme: str = "paper", up: ArrayLike | None = None) -> None:
         super().__init__(request)
-        runs = [
-            run.having("point_labels") or run  # one without any labels is exported for inference
-            for run in request.runs("points")
-        ]
+        runs = [run.having("point_labels") or run for run in request.runs("points")]
         if short := [run.name for run in runs if len(run) < len(request.data[run.name].having("points"))]:
             warn(f"{request.data.root}: scans of {', '.join(short)} are left out for want of point_labels")
-        self._runs = request.splits(runs, "segmentation", scheme)
-        self._classes, self._vertical = shared_classes(runs), Vertical(runs)
-        self.basis = self._classes, *(run.poses for run in runs), *map(_mounting, runs)
+        splits = request.splits(runs, "segmentation", scheme)
+        self._runs = [(run, split if run[0].has("point_labels") else "test") for run, split in splits]
+        if unlabelled := [run.name for run, _ in self._runs if not run[0].has("point_labels")]:
+            request.notes.append(f"without point labels, and in test for inference: {listed(unlabelled)}")
+        self._classes, self._vertical = shared_classes(runs), Vertical(runs, up)
+        posed = [run for run in runs if run.having("pose")]
+        self.basis = self._classes, *(run.poses for run in posed), *(run.camera_from_lidar for run in posed)
+        self.items = [item for run, split in self._runs for item in self._items(run, split)]
+
+    @abstractmethod
+    def _items(self, run: Sequence, split: str) -> Iterator[Item]: ...
 
     def _read(self, frame: Frame) -> tuple[Float32, Float32, Array | None]:
         """The points, their strength from 0 to 1, and their classes."""
@@ -41,10 +49,6 @@ class _Scans(Format):
         points = turned(scan.points, self._vertical.upright_from_lidar(frame))
         strength = np.zeros(len(points)) if scan.reflectivity is None else (scan.reflectivity / 255).clip(0, 1)
         return points, strength.astype(np.float32), frame.point_labels(points) if frame.has("point_labels") else None
-
-
-def _mounting(run: Sequence) -> object:
-    return run.camera_from_lidar if run.having("pose") else None
 
 
 class _Survey(NamedTuple):
@@ -56,18 +60,16 @@ class _Survey(NamedTuple):
 class SemanticKitti(_Scans):
     SURVEYS = True
 
-    def __init__(self, request: Request, scheme: str = "paper") -> None:
-        super().__init__(request, scheme)
-        # The release's runs keep their numbers, whichever of them are exported.
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        """The release's runs keep their numbers, whichever of them are exported."""
         order = list(dict.fromkeys([*catalogue.RELEASED, *sorted(run.name for run, _ in self._runs)]))
-        self._numbers = {run.name: order.index(run.name) for run, _ in self._runs}
-        self.items = []
-        for run, split in self._runs:
-            kinds = ["velodyne/{:06d}.bin", *["labels/{:06d}.label"] * run[0].has("point_labels")]
-            self.items += [
-                Item(frame, split, tuple(self._folder(run) + kind.format(number) for kind in kinds))
-                for number, frame in enumerate(run)
-            ]
+        return {run.name: order.index(run.name) for run, _ in self._runs}
+
+    def _items(self, run: Sequence, split: str) -> Iterator[Item]:
+        kinds = ["velodyne/{:06d}.bin", *["labels/{:06d}.label"] * run[0].has("point_labels")]
+        for number, frame in enumerate(run):
+            yield Item(frame, split, tuple(self._folder(run) + kind.format(number) for kind in kinds))
 
     def frame_files(self, item: Item) -> tuple[Iterable[Content], _Survey]:
         points, strength, labels = self._read(frame := item.frame)
@@ -85,6 +87,7 @@ class SemanticKitti(_Scans):
             poses = [survey.pose for item, survey in done if item.frame.sequence == run.name]
             # Readers pair these files' lines with the scans by position, so a gap would shift them.
             if len(poses) < len(run):
+                warn(f"{run.name} gets no poses.txt, calib.txt or times.txt until its damaged frames are mended")
                 continue
             stamps = [frame.scan_stamp for frame in run]
             yield f"{self._folder(run)}times.txt", "".join(f"{format_stamp(s - stamps[0])}\n" for s in stamps).encode()
@@ -132,15 +135,10 @@ class SemanticKitti(_Scans):
 
 
 class Pointcept(_Scans):
-    def __init__(self, request: Request, scheme: str = "paper") -> None:
-        super().__init__(request, scheme)
-        self.items = []
-        for run, split in self._runs:
-            assets = ["coord", "strength", *["segment"] * run[0].has("point_labels")]
-            self.items += [
-                Item(frame, split, tuple(f"{split}/{run.name}_{stem(frame)}/{asset}.npy" for asset in assets))
-                for frame in run
-            ]
+    def _items(self, run: Sequence, split: str) -> Iterator[Item]:
+        assets = ["coord", "strength", *["segment"] * run[0].has("point_labels")]
+        for frame in run:
+            yield Item(frame, split, tuple(f"{split}/{run.name}_{stem(frame)}/{asset}.npy" for asset in assets))
 
     def frame_files(self, item: Item) -> tuple[Iterable[Content], None]:
         points, strength, labels = self._read(item.frame)
@@ -148,13 +146,18 @@ class Pointcept(_Scans):
         return map(encode_array, [points, strength[:, None], *segment]), None
 
     def index(self, done: list[tuple[Item, Any]]) -> Iterator[tuple[str, Bytes]]:
-        present, count = {split for _, split in self._runs}, len(self._classes)
+        folders, count = self._request.configured(self._runs), len(self._classes)
         grid = {"type": "GridSample", "grid_size": _GRID, "hash_type": "fnv", "return_grid_coord": True}
 
         def dataset(split: str, transform: list[dict[str, Any]], **more: Any) -> dict[str, Any]:
-            split = split if split in present or "test" not in present else "test"
             root = str(self._request.out)
-            return {"type": "DefaultDataset", "split": split, "data_root": root, "transform": transform, **more}
+            return {
+                "type": "DefaultDataset",
+                "split": folders[split],
+                "data_root": root,
+                "transform": transform,
+                **more,
+            }
 
         def collect(*keys: str) -> list[dict[str, Any]]:
             features = {"keys": ("coord", "grid_coord", *keys), "feat_keys": ("coord", "strength")}
@@ -177,7 +180,7 @@ class Pointcept(_Scans):
                 "num_classes": count,
                 "ignore_index": -1,
                 "names": list(self._classes.names),
-                "train": dataset("train", [turn, {"type": "RandomFlip", "p": 0.5}, *sample]) | {"split": "train"},
+                "train": dataset("train", [turn, {"type": "RandomFlip", "p": 0.5}, *sample]),
                 "val": dataset("val", sample),
                 "test": dataset("test", [], test_mode=True, test_cfg=testing | {"aug_transform": [[]]}),
             },

@@ -108,6 +108,8 @@ class Colmap(_Scenes):
         cloud: bool = True,
     ) -> None:
         super().__init__(request, size, centre, interpolated, voxel_size, cloud)
+        made = "frames.bin", "rigs.bin", "points3D.ply"
+        self.derived = tuple(f"{scene.folder}sparse/0/{name}" for scene in self._scenes.values() for name in made)
 
     def _describe(
         self, scene: _Scene, names: dict[str, str], poses: Float64, cloud: Cloud
