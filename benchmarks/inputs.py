@@ -143,7 +143,11 @@ class Inputs:
     def _files(
         self, root: Path, frames: int, runs: tuple[str, ...], *, every_kind: bool = False
     ) -> list[tuple[Path, Modality, int]]:
-        kinds = set(Modality) - {Modality.POINT_PLY} if every_kind else self.contents
+        kinds = (
+            set(Modality) - {Modality.POINT_PLY, Modality.INSTANCES, Modality.DENSE_DEPTH}
+            if every_kind
+            else self.contents
+        )
         files = []
         for run, flight in self._flights(frames, runs).items():
             for kind in kinds:

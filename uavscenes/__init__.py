@@ -34,12 +34,17 @@ if TYPE_CHECKING:
     from .geometry.pose import Pose
     from .geometry.projection import project_labels, sparse_depth
     from .geometry.scan import Scan
+    from .jobs.calibrate.job import calibrate
     from .jobs.download.job import download
     from .jobs.export.job import export
     from .jobs.extract.job import extract_bag
+    from .jobs.fuse import fuse
     from .jobs.pack import pack_tree
+    from .jobs.poses.job import import_poses
     from .jobs.project import project_tree
+    from .jobs.render.job import render_depth, render_labels
     from .jobs.verify import verify
+    from .maps.scene import SceneMap
     from .release.frame import Frame
     from .release.sequence import Sequence
     from .release.tree import UAVScenes
@@ -64,22 +69,28 @@ __all__ = [
     "PoseDataset",
     "PredictionError",
     "Scan",
+    "SceneMap",
     "Sequence",
     "UAVScenes",
     "UAVScenesError",
     "UAVScenesWarning",
     "UsageError",
+    "calibrate",
     "collate",
     "download",
     "evaluate",
     "export",
     "extract_bag",
+    "fuse",
+    "import_poses",
     "pack_tree",
     "predict",
     "project_labels",
     "project_tree",
     "read_calibration",
     "read_tum",
+    "render_depth",
+    "render_labels",
     "sparse_depth",
     "tracking",
     "train",
@@ -106,22 +117,28 @@ _MODULES = {
     "PoseDataset": "datasets.pose",
     "PredictionError": "errors",
     "Scan": "geometry.scan",
+    "SceneMap": "maps.scene",
     "Sequence": "release.sequence",
     "UAVScenes": "release.tree",
     "UAVScenesError": "errors",
     "UAVScenesWarning": "errors",
     "UsageError": "errors",
+    "calibrate": "jobs.calibrate.job",
     "collate": "datasets.collate",
     "download": "jobs.download.job",
     "evaluate": "evaluation",
     "export": "jobs.export.job",
     "extract_bag": "jobs.extract.job",
+    "fuse": "jobs.fuse",
+    "import_poses": "jobs.poses.job",
     "pack_tree": "jobs.pack",
     "predict": "baselines.prediction",
     "project_labels": "geometry.projection",
     "project_tree": "jobs.project",
     "read_calibration": "formats.calibration",
     "read_tum": "formats.tum",
+    "render_depth": "jobs.render.job",
+    "render_labels": "jobs.render.job",
     "sparse_depth": "geometry.projection",
     "tracking": "tracking",
     "train": "baselines.training",

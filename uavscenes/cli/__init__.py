@@ -11,31 +11,39 @@ import typer
 
 from .. import __version__
 from ..errors import UAVScenesError, UAVScenesWarning
+from .calibrate import calibrate
 from .demo import demo
 from .download import download
 from .evaluate import evaluate
 from .export import export
 from .extract import extract
+from .fuse import fuse
 from .info import info
 from .label import label
 from .pack import pack
+from .poses import poses
 from .project import project
+from .render import render
 from .show import show, view
 from .track import track
 from .train import predict, train
 from .verify import verify
 
 COMMANDS: dict[str, Callable[..., None]] = {
+    "calibrate": calibrate,
     "demo": demo,
     "download": download,
     "eval": evaluate,
     "export": export,
     "extract": extract,
+    "fuse": fuse,
     "info": info,
     "label": label,
     "pack": pack,
+    "poses": poses,
     "predict": predict,
     "project": project,
+    "render": render,
     "show": show,
     "track": track,
     "train": train,

@@ -5,7 +5,7 @@ from typer import Argument, Option
 
 from .shared import Calibration, Interval, Quiet, Scheduler, Sequences, Workers, exit_on, parse_size, valued
 
-_FORMATS = "colmap, nerfstudio, semantickitti, pointcept, mmseg, coco, ace, geo-localisation or tum."
+_FORMATS = "colmap, nerfstudio, semantickitti, pointcept, mmseg, coco, ace, geo-localisation, tum or geotags."
 
 
 def export(

@@ -17,6 +17,7 @@ Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Do the w
 Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress.")]
 Sequences = Annotated[list[str] | None, typer.Option(metavar="RUN", help="Only this run; repeatable.")]
 Interval = Annotated[int | None, typer.Option(min=1, metavar="N", help="Only this interval.")]
+MeasuredOnly = Annotated[bool, typer.Option("--measured-only", help="Leave out frames whose pose is interpolated.")]
 Calibration = Annotated[
     str | None,
     typer.Option(

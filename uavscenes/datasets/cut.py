@@ -35,6 +35,9 @@ class Cut:
         camera = self.placement.region_camera(self._frame.camera)
         return self._placed(sparse_depth(points, camera, self._frame.camera_from_lidar), 0)
 
+    def dense_depth(self) -> Float32:
+        return self._placed(self._frame.dense_depth(self._size, self.placement.region), 0)
+
     def spread(self, points: Float32, values: Float32) -> Float32:
         """The points' values, filled in between them; NaN far from any."""
         width, height = self._frame.image_size

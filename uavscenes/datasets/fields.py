@@ -23,6 +23,7 @@ NEEDS = {
     "image": ("image",),
     "mask": ("mask",),
     "depth": ("points",),
+    "dense_depth": ("dense_depth",),
     "height": ("points",),
     "camera": (),
     "map_camera": (),
@@ -80,6 +81,9 @@ class FieldReader:
 
     def _depth(self) -> Arrays:
         return {"depth": self.cut.depth(self._scan)}
+
+    def _dense_depth(self) -> Arrays:
+        return {"dense_depth": self.cut.dense_depth()}
 
     def _height(self) -> Arrays:
         heights = heights_above_ground(turned(self._scan, self._upright_from_lidar()))

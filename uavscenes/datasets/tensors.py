@@ -20,7 +20,7 @@ IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 _HUGE = 1 << 22
 _CLASSES = {"mask", "labels", "point_labels", "all_labels", "all_point_labels"}
-_RASTERS = ("image", "mask", "depth", "height", "height_valid", "valid")
+_RASTERS = ("image", "mask", "depth", "dense_depth", "height", "height_valid", "valid")
 _SCALE = 1 / np.array(IMAGENET_STD, np.float32)
 _SHIFT = -np.array(IMAGENET_MEAN, np.float32) * _SCALE
 

@@ -16,6 +16,7 @@ from .yaml_text import load_yaml
 
 # Where across the image a principal point may lie before the calibration must be for another size.
 _PLAUSIBLE_CENTRE = (0.4, 0.6)
+_VERSION_KEY, _VERSION = "uavscenes_version", 1
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,8 @@ def decode_calibration(data: Bytes, source: str) -> Calibration:
     fields = load_yaml(data)
     if not isinstance(fields, dict):
         raise FormatError("expected the keys camera_intrinsic, camera_dist_coeffs, camera_ext_R, camera_ext_t")
+    if fields.get(_VERSION_KEY, _VERSION) != _VERSION:
+        raise FormatError(f"format version {fields[_VERSION_KEY]}, and {_VERSION} is known. Upgrade uavscenes.")
     sized = "width" in fields or "height" in fields
     width, height = (_pixel_count(fields, key) if sized else 1 for key in ("width", "height"))
     matrix, distortion = (
@@ -98,6 +101,10 @@ def encode_calibration(camera: Camera, camera_from_lidar: Pose | None) -> bytes:
         numbers = ", ".join(np.format_float_positional(value, trim="0") for value in values.flat)
         lines.append(f"{key}: [{numbers}]")
     return "\n".join([*lines, ""]).encode()
+
+
+def encode_map_camera(camera: Camera, comment: str) -> bytes:
+    return f"# {comment}\n{_VERSION_KEY}: {_VERSION}\n".encode() + encode_calibration(camera, None).partition(b"\n")[2]
 
 
 def _numbers(fields: dict[Any, Any], key: str, *counts: int) -> Float64:

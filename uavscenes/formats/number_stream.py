@@ -9,30 +9,42 @@ from ..arrays import Float64, UInt8
 from ..errors import FormatError
 from ..jit import kernel
 
-_SPACE, _PLUS, _MINUS, _POINT, _ZERO, _E = b" +-.0e"
+_NEWLINE, _SPACE, _PLUS, _MINUS, _POINT, _ZERO, _E = b"\n +-.0e"
 _NAN, _INF = (int.from_bytes(word) for word in (b"nan", b"inf"))
 _POWERS = 10.0 ** np.arange(309)
-_LONGEST_LINE = 1 << 20
+LONGEST_LINE = 1 << 20
 
 
 def number_blocks(stream: IO[bytes], lines_read: int, size: int) -> Iterator[Float64]:
     """The numbers in about `size` bytes at a time. They equal `float`'s up to 15 digits, and within 1e-15 beyond."""
     while block := stream.read(size):
-        text = np.frombuffer(b"".join([block, stream.readline(_LONGEST_LINE), b"   "]), np.uint8)
-        numbers = np.empty(len(text) // 2)
-        count, stop = _parse(text, numbers)
-        lines_read += int(np.count_nonzero(text[:stop] == ord("\n")))
-        if stop < len(text):
-            found = text[stop : stop + 40].tobytes().split()[0].decode("latin-1")
-            raise FormatError(f"line {lines_read + 1}: expected a number, found {found!r}")
-        yield numbers[:count]
+        numbers, lines_read = parse_numbers(block + stream.readline(LONGEST_LINE), lines_read)
+        yield numbers
+
+
+def parse_numbers(lines: bytes, lines_read: int, columns: int = 0) -> tuple[Float64, int]:
+    """The numbers, and the lines read after them. With `columns`, a line that is not blank must have that many."""
+    text = np.frombuffer(lines + b"  \n", np.uint8)
+    numbers = np.empty(len(text) // 2)
+    count, stop = _parse(text, columns, numbers)
+    lines_read += int(np.count_nonzero(text[: min(stop, len(lines))] == _NEWLINE))
+    if stop < len(text) and text[stop] == _NEWLINE:
+        raise FormatError(f"line {lines_read + 1}: expected {columns} numbers, as on the first line; found {count}")
+    if stop < len(text):
+        found = text[stop : stop + 40].tobytes().split()[0].decode("latin-1")
+        raise FormatError(f"line {lines_read + 1}: expected a number, found {found!r}")
+    return numbers[:count], lines_read
 
 
 @kernel
-def _parse(text: UInt8, numbers: Float64) -> tuple[int, int]:
-    """The count, and where it stopped. Three spaces end `text`, so that no loop leaves it."""
-    at = count = 0
+def _parse(text: UInt8, columns: int, numbers: Float64) -> tuple[int, int]:
+    """The count, in all or on a wrong line, and where it stopped. Three blanks end `text`, so no loop leaves it."""
+    at = count = before_line = 0
     while at < len(text):
+        if columns and text[at] == _NEWLINE:
+            if count != before_line and count != before_line + columns:
+                return count - before_line, at
+            before_line = count
         if text[at] == _SPACE or 9 <= text[at] <= 13:
             at += 1
             continue

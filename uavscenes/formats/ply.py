@@ -40,6 +40,15 @@ def encode_cloud(points: Array, rgb: UInt8, labels: Array | None = None, *, norm
     return encode_header(columns, len(points)) + encode_rows(columns)
 
 
+def encode_mesh(vertices: Array, triangles: Array, labels: Array) -> bytes:
+    """With a label for each triangle."""
+    columns = dict(zip("xyz", vertices.T, strict=True))
+    faces = np.empty(len(triangles), [("count", "u1"), (CORNERS, "<i4", 3), ("label", "<i4")])
+    faces["count"], faces[CORNERS], faces["label"] = 3, triangles, labels
+    more = f"element face {len(faces)}", "property list uchar int vertex_indices", "property int label"
+    return b"".join([encode_header(columns, len(vertices), *more), encode_rows(columns), faces.tobytes()])
+
+
 def cloud_columns(points: Array, rgb: UInt8, labels: Array | None = None, *, normals: bool = False) -> Columns:
     columns = dict(zip("xyz", points.T, strict=True))
     columns |= dict.fromkeys(("nx", "ny", "nz") * normals, np.zeros(len(points), np.float32))
@@ -47,10 +56,10 @@ def cloud_columns(points: Array, rgb: UInt8, labels: Array | None = None, *, nor
     return columns if labels is None else columns | {"label": labels.astype(np.int32)}
 
 
-def encode_header(columns: Columns, count: int) -> bytes:
+def encode_header(columns: Columns, count: int, *more: str) -> bytes:
     lines = ["ply", "format binary_little_endian 1.0", f"element vertex {count}"]
     lines += [f"property {_NAMES[values.dtype.str[1:]]} {name}" for name, values in columns.items()]
-    return "\n".join([*lines, "end_header\n"]).encode()
+    return "\n".join([*lines, *more, "end_header\n"]).encode()
 
 
 def encode_rows(columns: Columns) -> bytes:
@@ -107,7 +116,7 @@ def positions(vertices: Columns) -> Float64:
     for number, axis in enumerate("xyz"):
         points[:, number] = vertices[axis]
     if not np.isfinite(points).all():
-        raise FormatError("a vertex of the PLY is not finite")
+        raise FormatError("a vertex is not finite")
     return points
 
 

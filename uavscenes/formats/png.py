@@ -77,8 +77,11 @@ def decode_pixels(data: Bytes) -> Array:
     return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
 
 
-def encode_pixels(pixels: Array) -> bytes:
-    """A PNG of grey or RGB pixels in 8 or 16 bits. With libdeflate it takes half the time of OpenCV's."""
+def encode_pixels(pixels: Array, text: bytes = b"") -> bytes:
+    """A PNG of grey or RGB pixels in 8 or 16 bits. With libdeflate it takes half the time of OpenCV's.
+
+    `text` is a keyword, a zero byte and a value. It follows the header.
+    """
     height, width = pixels.shape[:2]
     samples = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">")).view(np.uint8).reshape(height, -1)
     rows = np.empty((height, samples.shape[1] + 1), np.uint8)
@@ -88,7 +91,7 @@ def encode_pixels(pixels: Array) -> bytes:
     is_flat = np.count_nonzero(rows) < rows.size * _MOSTLY_FLAT
     stream = zero_runs.compress(rows) if is_flat else deflate.zlib_compress(rows, 1)
     parts: list[Bytes] = [SIGNATURE]
-    for kind, content in ((b"IHDR", header), (b"IDAT", stream), (b"IEND", b"")):
+    for kind, content in ((b"IHDR", header), *[(b"tEXt", text)] * bool(text), (b"IDAT", stream), (b"IEND", b"")):
         parts += [len(content).to_bytes(4), kind, content, deflate.crc32(content, deflate.crc32(kind)).to_bytes(4)]
     return b"".join(parts)
 

@@ -19,7 +19,7 @@ from .stamps import format_stamp, parse_stamp
 KEY_FRAME_STEP = 5
 # In AMtown02, interpolated positions are within 3e-6 m of their neighbours' line; measured ones 5e-5 m or more.
 _ON_LINE = 1e-5
-_DISTORTION_KEYS = ("K1", "K2", "P1", "P2", "K3")
+_DISTORTION_KEYS = ("K1", "K2", "P1", "P2", "K3", "K4", "K5", "K6")
 _NULL = msgspec.Raw(b"null")
 
 
@@ -57,6 +57,10 @@ class _Record(msgspec.Struct, gc=False):
     K3: Any = 0
     P1: Any = 0
     P2: Any = 0
+    K4: Any = 0
+    K5: Any = 0
+    K6: Any = 0
+    Measured: bool | None = None
 
 
 def decode_poses(data: Bytes) -> PoseTable:
@@ -71,13 +75,19 @@ def decode_poses(data: Bytes) -> PoseTable:
         clash = all_stamps[(matrices[row_of] != all_matrices).any(axis=(1, 2)).argmax()]
         raise FormatError(f"image {format_stamp(clash)} is listed twice, with different poses")
     rigid = _make_rigid(matrices)
-    measured = _measured(stamps, all_ids[first], matrices[:, :3, 3])
+    stated = [record.Measured for record in records]
+    measured = _measured(stamps, all_ids[first], matrices[:, :3, 3]) if None in stated else np.array(stated)[first]
     return PoseTable(stamps, all_ids[first], matrices, rigid, measured, _camera(records[0]))
 
 
-def encode_poses(run: str, stamps: Int64, world_from_camera: Float64, camera: Camera) -> bytes:
+def encode_poses(
+    run: str, stamps: Int64, world_from_camera: Float64, camera: Camera | None, measured: Bool | None = None
+) -> bytes:
     """The file for N x 4 x 4 poses of all a run's images."""
-    lens = {"P3x3": camera.matrix.tolist(), **dict(zip(_DISTORTION_KEYS, camera.distortion, strict=True))}
+    lens: dict[str, Any] = {}
+    if camera:
+        lens = {"P3x3": camera.matrix.tolist(), **dict(zip(_DISTORTION_KEYS, camera.distortion, strict=False))}
+        lens |= {"Width": camera.width, "Height": camera.height}
     records = [
         {
             "OriginalSceneName": run,
@@ -85,8 +95,7 @@ def encode_poses(run: str, stamps: Int64, world_from_camera: Float64, camera: Ca
             "SortedImageID": position,
             "T4x4": matrix,
             **lens,
-            "Width": camera.width,
-            "Height": camera.height,
+            **({} if measured is None else {"Measured": bool(measured[position])}),
         }
         for position, (stamp, matrix) in enumerate(zip(stamps.tolist(), world_from_camera.tolist(), strict=True))
     ]
@@ -131,6 +140,7 @@ def _camera(record: _Record) -> Camera | None:
         if (matrix := msgspec.json.decode(record.P3x3)) is None:
             return None
         distortion = [float(getattr(record, key)) for key in _DISTORTION_KEYS]
+        distortion = distortion if any(distortion[5:]) else distortion[:5]
         return Camera.from_matrix(matrix, width=int(record.Width), height=int(record.Height), distortion=distortion)
     except (TypeError, ValueError, OverflowError) as error:
         raise FormatError(f"record 0 needs a 3 x 3 P3x3 with its Width and Height: {error}") from None
@@ -153,7 +163,7 @@ def _make_rigid(matrices: Float64) -> Bool:
 
 
 def _measured(stamps: Int64, ids: Int64, positions: Float64) -> Bool:
-    """Which poses were measured. The file does not say, and the phase of every fifth can shift.
+    """Which poses were measured. The release does not say, and the phase of every fifth can shift.
 
     An interpolated position lies on the line between its neighbours. Where a row lacks its neighbours, or
     the path is too straight to tell, the image's number decides.

@@ -7,16 +7,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
-from numpy.polynomial import Polynomial
 from numpy.typing import ArrayLike
 
 from ..arrays import Array, Bool, Float64, Int64
 from ..errors import UsageError
-from ..jit import kernel
+from . import lens
 from .pose import Pose
 
 _IDENTITY = np.eye(4)
-_NEWTON_STEPS = 30
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ class Camera:
     @property
     def fold_radius(self) -> float:
         """The tangent of the angle off axis where the distortion turns back; infinite if it never does."""
-        return _fold_radius(*self.distortion[:2], *self.distortion[4:])
+        return lens.fold_radius(*self.distortion[:2], *self.distortion[4:])
 
     @cached_property
     def _lens(self) -> Float64:
@@ -117,7 +115,7 @@ class Camera:
             raise UsageError(f"expected a Pose, got {type(camera_from_points).__name__}; wrap it as Pose(matrix)")
         transform = _IDENTITY if camera_from_points is None else camera_from_points.matrix
         projected = np.empty((len(array), 3))
-        _project(array, transform, self._lens, self.fold_radius**2, projected)
+        lens.project(array, transform, self._lens, self.fold_radius**2, projected)
         return projected
 
     def rays(self, pixels: ArrayLike) -> Float64:
@@ -126,39 +124,17 @@ class Camera:
         if target.ndim != 2 or target.shape[1] != 2:
             raise UsageError(f"expected N x 2 pixels; got shape {target.shape}")
         rays = np.ones((len(target), 3))
-        rays[:, :2] = (target - (self.cx, self.cy)) / (self.fx, self.fy)
         if any(self.distortion):
-            self._invert_distortion(rays, target)
+            lens.unproject(np.require(target, None, ["C", "A", "W"]), self._lens, self.fold_radius, rays)
+        else:
+            rays[:, :2] = (target - (self.cx, self.cy)) / (self.fx, self.fy)
         return rays
 
     def pixel_rays(self) -> Float64:
         """The `rays` of all pixels, row by row."""
-        return self.rays(np.indices((self.height, self.width))[::-1].reshape(2, -1).T)
-
-    def _invert_distortion(self, rays: Float64, target: Float64) -> None:
-        """Newton's method, in place. OpenCV's fixed-point iteration fails in these lenses' corners."""
-        radius = np.hypot(rays[:, 0], rays[:, 1])
-        rays[:, :2] *= np.minimum(1, 0.9 * self.fold_radius / np.maximum(radius, 1e-12))[:, None]
-        unsolved, delta = np.arange(len(rays)), 1e-7
-        for _ in range(_NEWTON_STEPS):
-            pixels = self.project(rays[unsolved])
-            miss = target[unsolved] - pixels
-            far = ~(np.abs(miss).max(axis=1) < 1e-6)
-            unsolved, pixels, miss = unsolved[far], pixels[far], miss[far]
-            if not len(unsolved):
-                return
-            guess = rays[unsolved]
-            a, c = (self.project(guess + np.array([delta, 0, 0])) - pixels).T / delta
-            b, d = (self.project(guess + np.array([0, delta, 0])) - pixels).T / delta
-            with np.errstate(divide="ignore", invalid="ignore"):
-                step = np.stack([d * miss[:, 0] - b * miss[:, 1], a * miss[:, 1] - c * miss[:, 0]], axis=1)
-                step /= (a * d - b * c)[:, None]
-                # Never step more than most of the way to the fold.
-                room = self.fold_radius - np.hypot(guess[:, 0], guess[:, 1])
-                leaves = np.hypot(*(guess[:, :2] + step).T) >= self.fold_radius
-                step[leaves] *= (0.75 * room / np.hypot(*step.T))[leaves, None]
-            rays[unsolved, :2] += step
-        rays[unsolved] = np.nan
+        pixels = np.empty((self.height, self.width, 2))
+        pixels[..., 0], pixels[..., 1] = np.arange(self.width), np.arange(self.height)[:, None]
+        return self.rays(pixels.reshape(-1, 2))
 
     def undistort(self, image: Array, *, nearest: bool = False, fill: float = 0, to: Camera | None = None) -> Array:
         """The image as `undistorted()`, or the camera `to`, would see it. For masks pass `nearest=True, fill=255`."""
@@ -183,16 +159,6 @@ class Camera:
         return valid
 
 
-@lru_cache(256)  # each crop of an image has its own camera, with the same lens
-def _fold_radius(k1: float, k2: float, k3: float, k4: float = 0, k5: float = 0, k6: float = 0) -> float:
-    above, below = Polynomial([1, k1, k2, k3]), Polynomial([1, k4, k5, k6])
-    # The slope of r above(r²) / below(r²), as a polynomial in r², times below².
-    slope = above * below + Polynomial([0, 2]) * (above.deriv() * below - above * below.deriv())
-    roots = np.concatenate([slope.trim(1e-14).roots(), below.trim(1e-14).roots()])
-    squares = roots.real[(np.abs(roots.imag) < 1e-9) & (roots.real > 0)]
-    return math.sqrt(squares.min(initial=math.inf))
-
-
 @lru_cache(8)
 def _undistortion_map(camera: Camera, to: Camera) -> tuple[Array, Int64]:
     """2 x H x W: the source pixel of each undistorted pixel. Then the flat indices of those outside the image."""
@@ -200,22 +166,3 @@ def _undistortion_map(camera: Camera, to: Camera) -> tuple[Array, Int64]:
     inside = ((pixels >= -0.5) & (pixels < (camera.width - 0.5, camera.height - 0.5))).all(axis=1)
     pixels[~inside] = -1
     return np.ascontiguousarray(pixels.T, np.float32).reshape(2, to.height, to.width), np.flatnonzero(~inside)
-
-
-@kernel
-def _project(points: Array, m: Float64, lens: Float64, fold_squared: float, out: Float64) -> None:
-    fx, fy, cx, cy, k1, k2, p1, p2, k3, k4, k5, k6 = lens
-    for i in range(len(points)):
-        px, py, pz = points[i, 0], points[i, 1], points[i, 2]
-        z = m[2, 0] * px + m[2, 1] * py + m[2, 2] * pz + m[2, 3]
-        scale = 1 / z
-        x = (m[0, 0] * px + m[0, 1] * py + m[0, 2] * pz + m[0, 3]) * scale
-        y = (m[1, 0] * px + m[1, 1] * py + m[1, 2] * pz + m[1, 3]) * scale
-        r2 = x * x + y * y
-        if z > 0 and r2 < fold_squared:
-            radial = (1 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1 + r2 * (k4 + r2 * (k5 + r2 * k6)))
-            out[i, 0] = fx * (x * radial + 2 * p1 * x * y + p2 * (r2 + 2 * x * x)) + cx
-            out[i, 1] = fy * (y * radial + p1 * (r2 + 2 * y * y) + 2 * p2 * x * y) + cy
-        else:
-            out[i, 0] = out[i, 1] = np.nan
-        out[i, 2] = z

@@ -22,9 +22,9 @@ class Features(NamedTuple):
     descriptors: UInt8
 
 
-def sift(grey: UInt8) -> Features:
+def sift(grey: UInt8, most: int = _MOST_FEATURES) -> Features:
     # Without the precise upscaling, OpenCV's positions are a quarter of a pixel off.
-    detector = cv2.SIFT.create(_MOST_FEATURES, 3, _LEAST_CONTRAST, 10, 1.6, cv2.CV_8U, True)
+    detector = cv2.SIFT.create(most, 3, _LEAST_CONTRAST, 10, 1.6, cv2.CV_8U, True)
     points, descriptors = detector.detectAndCompute(grey, None)
     pixels = np.array([point.pt for point in points]).reshape(-1, 2)
     return Features(pixels, np.asarray(descriptors if len(pixels) else np.empty((0, 128)), np.uint8))

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import utm
+from numpy.typing import ArrayLike
 
 from ..arrays import Bool, Float64, Int64
 from ..errors import UsageError
@@ -19,6 +20,28 @@ class GeoPosition(NamedTuple):
     altitude: float
     easting: float
     northing: float
+
+
+class EnuOrigin(NamedTuple):
+    """Where a frame of east, north and up metres has its zero: WGS 84 degrees, and metres."""
+
+    latitude: float
+    longitude: float
+    height: float
+
+    def to_geodetic(self, points: ArrayLike) -> Float64:
+        """Latitude, longitude and height, from ... x 3 metres."""
+        return self._converted("enu2geodetic", points)
+
+    def from_geodetic(self, positions: ArrayLike) -> Float64:
+        return self._converted("geodetic2enu", positions)
+
+    def _converted(self, function: str, rows: ArrayLike) -> Float64:
+        import pymap3d
+
+        if (values := np.asarray(rows, np.float64)).shape[-1:] != (3,):
+            raise UsageError(f"expected N x 3 positions; got shape {values.shape}")
+        return np.stack(getattr(pymap3d, function)(*np.moveaxis(values, -1, 0), *self), axis=-1)
 
 
 @dataclass(frozen=True, eq=False)

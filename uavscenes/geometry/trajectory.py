@@ -24,7 +24,7 @@ class Trajectory:
 
     def at(self, stamp: int) -> Pose | None:
         """None far from any pose."""
-        matrices = self._matrices_at(np.array([stamp]))
+        matrices = self.matrices_at(np.array([stamp]))
         return None if matrices is None else Pose(matrices[0])
 
     def deskew(self, points: Float32, stamps: Int64, camera_from_lidar: Pose, *, to: int) -> Float32 | None:
@@ -32,19 +32,20 @@ class Trajectory:
         if not len(points):
             return points
         first, step = stamps.min(), np.ptp(stamps) // (_KNOTS - 1) + 1
-        world_from_camera = self._matrices_at(np.append(first + step * np.arange(_KNOTS), to))
+        world_from_camera = self.matrices_at(np.append(first + step * np.arange(_KNOTS), to))
         if world_from_camera is None:
             return None
         world_from_lidar, moved = world_from_camera @ camera_from_lidar.matrix, np.empty((len(points), 3), np.float32)
         _move(points, (stamps - first) / step, np.linalg.solve(world_from_lidar[-1], world_from_lidar[:-1]), moved)
         return moved
 
-    def _matrices_at(self, stamps: Int64) -> Float64 | None:
+    def matrices_at(self, stamps: Int64, reach: int = _REACH) -> Float64 | None:
+        """None if any stamp is more than `reach` from a pose."""
         from scipy.spatial.transform import Rotation
 
         if not len(self.stamps):
             return None
-        first, second, weights, near = bracket(self.stamps, stamps, reach=_REACH)
+        first, second, weights, near = bracket(self.stamps, stamps, reach=reach)
         if not near.all():
             return None
         result, end, share = self.matrices[first], self.matrices[second], weights[:, None]

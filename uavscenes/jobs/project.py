@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, Bytes, Float32
-from ..errors import MissingDataError, UAVScenesError, UsageError, listed, naming
+from ..errors import MissingDataError, UAVScenesError, listed, naming
 from ..files import StrPath, writing_into
 from ..formats.ply import encode_cloud
 from ..formats.point_text import decode_ids, encode_rows
@@ -16,13 +16,12 @@ from ..geometry.projection import project_labels
 from ..geometry.view import check_same_shape
 from ..names import chosen_names
 from ..release import layout
-from ..release.discovery import RunSources, discover
 from ..release.frame import Frame, count_error
 from ..release.layout import Modality, RunLayout
 from ..release.sequence import Sequence
 from ..release.tree import UAVScenes
 from . import runner
-from .output import Output
+from .output import Destination
 
 
 @dataclass(frozen=True)
@@ -54,11 +53,7 @@ def project_tree(
 ) -> list[ProjectReport]:
     """Label the scans under `root` from their masks. The arguments are those of `uavscenes project`."""
     data = UAVScenes(root, interval=interval, calibration=calibration)
-    destination = data.root if out is None else Path(out).expanduser().absolute()
-    if destination.is_file():
-        raise UsageError(f"{destination}: labels cannot be written into a file. Pass a folder as --out.")
-    in_place = destination.exists() and destination.samefile(data.root)
-    present = discover(destination) if destination.exists() and not in_place else {}
+    destination = Destination(data.root, out)
     runs = [run for name in chosen_names(sequences or None, data) for run in data.intervals(name).values()]
     if not any(run.having("points", "mask") for run in runs):
         found = (f"{run.name} ({len(run.having('points'))} scans, {len(run.having('mask'))} masks)" for run in runs)
@@ -68,43 +63,19 @@ def project_tree(
         )
     wanted = {Modality.POINT_LABELS, *[Modality.POINT_COLORS] * color, *[Modality.POINT_PLY] * ply}
     # All are set up first, so that a bad calibration or missing poses stop the job before it writes anything.
-    labellers = [
-        _Labeller(
-            run,
-            RunLayout(_beside_scans(run) if in_place else destination, run.name, run.interval),
-            run.run.sources if in_place else present.get(run.name, RunSources()),
-            wanted,
-            in_place=in_place,
-            deskew=deskew,
-            overwrite=overwrite,
-        )
-        for run in runs
-    ]
+    labellers = [_Labeller(run, destination, wanted, deskew=deskew, overwrite=overwrite) for run in runs]
     return [labeller.run(workers=workers, scheduler=scheduler, progress=progress) for labeller in labellers]
-
-
-def _beside_scans(sequence: Sequence) -> Path:
-    home = sequence.run.sources.home
-    return home if home and home.is_dir() else sequence.run.root
 
 
 class _Labeller:
     def __init__(
-        self,
-        sequence: Sequence,
-        destination: RunLayout,
-        sources: RunSources,
-        wanted: set[Modality],
-        *,
-        in_place: bool,
-        deskew: bool,
-        overwrite: bool,
+        self, sequence: Sequence, destination: Destination, wanted: set[Modality], *, deskew: bool, overwrite: bool
     ) -> None:
         self._sequence, self._wanted, self._overwrite, self._deskew = sequence, wanted, overwrite, deskew
         self._frames = sequence.having("points", "mask")
         # The labels are written last: they mark a frame as done.
         kinds = Modality.POINT_PLY, Modality.POINT_COLORS, Modality.POINT_LABELS
-        self._outputs = {kind: Output(destination, kind, sources, nested=in_place) for kind in kinds}
+        self._outputs = {kind: destination.output(sequence, kind) for kind in kinds}
         self._labels = self._outputs[Modality.POINT_LABELS]
         self._pending = [frame for frame in self._frames if self._needed(frame)]
         if any(map(self._projects, self._pending)):

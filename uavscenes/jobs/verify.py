@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Array, Bytes
 from ..errors import FormatError, UAVScenesError, naming
-from ..formats import image, ply, png, point_text
+from ..formats import depth_png, image, ply, png, point_text
 from ..formats.stamps import format_stamp
 from ..geometry.view import check_same_shape
 from ..maps.finding import maps_under
@@ -30,6 +30,7 @@ _TABLES = {
     layout.CALIBRATION: "calibration",
     layout.CLASSES: "classes",
     layout.EXTRACTION: "image_time_offset",
+    layout.MAP_CAMERA: "map_camera",
 }
 
 
@@ -121,6 +122,8 @@ def _verify_frame(frame: Frame) -> list[UAVScenesError]:
     checked(Modality.MASK_COLOR, lambda file: file.decode(png.decode_pixels))
     checked(Modality.POINT_LABELS, partial(_check_labels, frame, points))
     checked(Modality.POINT_COLORS, partial(_check_colours, frame, points))
+    checked(Modality.INSTANCES, lambda file: file.decode(png.decode_ids))
+    checked(Modality.DENSE_DEPTH, lambda file: file.decode(depth_png.decode_centimetres))
     checked(Modality.POINT_PLY, _read_ply)
     return errors
 

@@ -54,6 +54,7 @@ CLASSES = Classes(
         (25, (0, 60, 100)),
     ),
 )
+VEHICLES = ("sedan", "truck")
 
 # fx fy cx cy; k1 k2 p1 p2 k3; R by rows; t. MARS-LVIG's HKairport file is left out: no run uses it.
 # fmt: off

@@ -1,6 +1,6 @@
 """One instant of a run."""
 
-from collections.abc import Iterable, Sized
+from collections.abc import Callable, Iterable, Sized
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Array, Bool, Bytes, Float32, UInt8
 from ..errors import FormatError, MissingDataError, listed, naming
-from ..formats import image, npy, png, point_text, scan_npy
+from ..formats import depth_png, image, npy, png, point_text, scan_npy
 from ..formats.classes import Classes
 from ..formats.stamps import format_stamp
 from ..geometry.camera import Camera
@@ -51,7 +51,7 @@ class Frame:
         return self._run.classes
 
     def has(self, field: str) -> bool:
-        """Whether there is an `image`, `mask`, `points`, `point_labels`, `pose` or `rtk` for this frame."""
+        """Whether it has an `image`, `mask`, `points`, `point_labels`, `pose`, `rtk`, `instances` or `dense_depth`."""
         return bool(self._run.has(field, np.array([self.stamp]))[0])
 
     def has_file(self, modality: Modality) -> bool:
@@ -161,6 +161,18 @@ class Frame:
     def depth(self, *, deskew: bool = False) -> Float32:
         """H x W metres along the optical axis, from the scan; 0 where no point falls."""
         return sparse_depth(self.points(deskew=deskew), self.camera, self.camera_from_lidar)
+
+    def dense_depth(self, size: Size = None, region: Region = WHOLE) -> Float32:
+        """H x W metres along the optical axis, as `render depth` stored them; 0 where the map has nothing."""
+        return depth_png.in_metres(self._raster(Modality.DENSE_DEPTH, depth_png.decode_centimetres, size, region))
+
+    def instances(self, size: Size = None, region: Region = WHOLE) -> Array:
+        """H x W numbers of the polygons that `render labels` drew; 0 where there is none."""
+        return self._raster(Modality.INSTANCES, png.decode_ids, size, region).astype(np.int32)
+
+    def _raster(self, kind: Modality, decode: Callable[[Bytes], Array], size: Size, region: Region) -> Array:
+        view = View.of(*self.image_size, checked_size(size))
+        return self.file(kind).decode(lambda data: view.sample(decode(data), region))
 
     def plot(self, panels: Iterable[str] | None = None, *, width: int = 420) -> "Image":
         """A Pillow picture of `image`, `mask`, `points` and `depth`, or what there is of them. Notebooks show it."""

@@ -13,12 +13,13 @@ RTK = "rtk_positions_raw.csv"
 CALIBRATION = "calibration.yaml"
 CLASSES = "classes.yaml"
 EXTRACTION = "extraction.json"
-RUN_FILES = (POSES, RTK, CALIBRATION, CLASSES, EXTRACTION)
+MAP_CAMERA = "map_camera.yaml"
+RUN_FILES = (POSES, RTK, CALIBRATION, CLASSES, EXTRACTION, MAP_CAMERA)
 
 MAPS = "terra_3dmap_pointcloud_mesh"
 MAP_CLOUD, MAP_MESH, BLOCKS, MAP_METADATA = "cloud_merged.ply", "Mesh.ply", "terra_ply", "metadata.xml"
 
-WRAPPER = re.compile(r"interval\d+_(CAM_LIDAR|CAM_label|LIDAR_label)")
+WRAPPER = re.compile(r"interval\d+_(CAM_LIDAR|CAM_label|LIDAR_label|CAM_depth)")
 _SCAN_NAME = re.compile(r"image(.+)_lidar(.+)")
 
 
@@ -32,6 +33,8 @@ class Modality(Enum):
     POINT_LABELS = "LIDAR_label", "LIDAR_label_id", ("txt",)
     POINT_COLORS = "LIDAR_label", "LIDAR_label_color", ("txt",)
     POINT_PLY = "LIDAR_label", "LIDAR_label_ply", ("ply",)
+    INSTANCES = "CAM_label", "CAM_label_instance", ("png",)
+    DENSE_DEPTH = "CAM_depth", "CAM_depth_cm", ("png",)
 
     def __init__(self, wrapper: str, folder: str, extensions: tuple[str, ...]) -> None:
         self.wrapper, self.folder, self.extensions = wrapper, folder, extensions
@@ -47,6 +50,8 @@ FILE_FIELDS = {
     "points": Modality.SCAN,
     "point_labels": Modality.POINT_LABELS,
 }
+FRAME_FIELDS = FILE_FIELDS | {"instances": Modality.INSTANCES, "dense_depth": Modality.DENSE_DEPTH}
+"""Also those that `render` makes, and the release lacks."""
 RUN_FIELDS = {"pose": POSES, "rtk": RTK}
 
 

@@ -19,7 +19,7 @@ from ..memory import reuse_large_buffers
 from . import catalogue, layout
 from .discovery import RunSources
 from .index import FileIndex, warn_if_different
-from .layout import FILE_FIELDS, RUN_FIELDS, Modality
+from .layout import FRAME_FIELDS, RUN_FIELDS, Modality
 from .pack import RunPack
 from .storage import File
 from .tables import read_poses, read_rtk
@@ -68,10 +68,10 @@ class RunData:
 
     def has(self, field: str, stamps: Int64) -> Bool:
         """Which of the frames at `stamps` have the field."""
-        if field in FILE_FIELDS:
-            return contains(self.index(FILE_FIELDS[field]).stamps, stamps)
+        if field in FRAME_FIELDS:
+            return contains(self.index(FRAME_FIELDS[field]).stamps, stamps)
         if field not in RUN_FIELDS:
-            raise UsageError(f"a frame has no field {field!r}; it has {listed([*FILE_FIELDS, *RUN_FIELDS])}")
+            raise UsageError(f"a frame has no field {field!r}; it has {listed([*FRAME_FIELDS, *RUN_FIELDS])}")
         if not self.sources.files[RUN_FIELDS[field]]:
             return np.zeros(len(stamps), bool)
         return contains(self.poses.trajectory.stamps, stamps) if field == "pose" else self.rtk.covers(stamps)
@@ -126,7 +126,7 @@ class RunData:
             return self._chosen_calibration
         built_in = catalogue.run_calibration(self.name, published=self._published)
         if not (built_in and self._published) and (file := self.run_file(layout.CALIBRATION, borrow=not built_in)):
-            return file.decode(lambda data: decode_calibration(data, file.path))
+            return _read_calibration(file)
         if built_in:
             return built_in
         raise MissingDataError(
@@ -173,10 +173,17 @@ class RunData:
 
     @cached_property
     def map_camera(self) -> Camera:
-        if not self.sources.files[layout.POSES] or self.poses.camera is None:
+        if file := self.run_file(layout.MAP_CAMERA):
+            lens = _read_calibration(file)
+        elif self.sources.files[layout.POSES] and self.poses.camera is not None:
+            lens = Calibration(self._require(layout.POSES, "poses").path, self.poses.camera, None)
+        else:
             return self.camera()
-        lens = Calibration(self._require(layout.POSES, "poses").path, self.poses.camera, None)
         return lens.camera(width=self.image_size[0], height=self.image_size[1])
+
+
+def _read_calibration(file: File) -> Calibration:
+    return file.decode(lambda data: decode_calibration(data, file.path))
 
 
 def read_image_size(file: File) -> tuple[int, int]:

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 from ..errors import MissingDataError, UsageError, listed, warn
 from ..files import StrPath
 from ..formats.classes import Classes
-from ..names import as_list
+from ..names import as_list, chosen_names
 from . import catalogue
 from .frame import Frame
-from .layout import FILE_FIELDS, RUN_FIELDS
-from .parts import CUTS, part_of
+from .layout import FRAME_FIELDS, RUN_FIELDS
+from .parts import CUTS, part_of, without_interpolated
 from .sequence import Sequence
 from .tree import UAVScenes
 
@@ -20,6 +20,29 @@ Root = StrPath | UAVScenes
 
 def as_tree(root: Root) -> UAVScenes:
     return root if isinstance(root, UAVScenes) else UAVScenes(root)
+
+
+def posed_runs(data: UAVScenes, names: Iterable[str] | None, *fields: str, measured_only: bool) -> list[Sequence]:
+    """Of each run that has any, the frames with a pose and the `fields`. A run that is named must have some."""
+    runs = [data[name] for name in dict.fromkeys(chosen_names(names or None, data))]
+    usable = [(without_interpolated(run) if measured_only else run).having("pose", *fields) for run in runs]
+    needs = " and ".join(["a pose", *fields])
+    if empty := [run.name for run in usable if not run]:
+        advice = "" if all(run.having("pose") for run in runs) else " `uavscenes poses` imports poses."
+        if names or not any(usable):
+            raise MissingDataError(f"{data.root}: no frames with {needs} in {listed(empty)}.{advice}")
+        warn(f"{data.root}: left out for want of {needs}: {listed(empty)}")
+    return [run for run in usable if run]
+
+
+def check_one_world(runs: list[Sequence], *, named: bool) -> None:
+    """Runs of different sites have different origins. Users who name their own runs vouch that these do not."""
+    sites = {catalogue.site_of(run.name) for run in runs if not named or run.name in catalogue.RUNS}
+    if len(sites) > 1:
+        raise UsageError(
+            f"{listed(sorted(sites))} are different sites, whose poses one map cannot hold. "
+            "Name the runs that share an origin with --sequence."
+        )
 
 
 def shared_classes(runs: list[Sequence]) -> Classes:
@@ -125,7 +148,7 @@ class Selection:
             return name
         run = self.data[name]
         places = [
-            f"interval{run.interval}_{FILE_FIELDS[field].folder}" if field in FILE_FIELDS else RUN_FIELDS[field]
+            f"interval{run.interval}_{FRAME_FIELDS[field].folder}" if field in FRAME_FIELDS else RUN_FIELDS[field]
             for field in self.fields
             if not run.having(field)
         ]

@@ -50,7 +50,7 @@ class Sequence(collections.abc.Sequence[Frame]):
 
     @property
     def map_camera(self) -> Camera:
-        """The camera that goes with the poses: the pose file's `P3x3`, or `camera` if there is none."""
+        """The camera that goes with the poses: the one `calibrate` wrote, else their `P3x3`, else `camera`."""
         return self.run.map_camera
 
     @property

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pymap3d
 import simplejpeg
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
@@ -14,7 +13,7 @@ from ..arrays import Array, Float32, Float64, Int64, UInt8
 from ..bags.messages.livox import POINT
 from ..errors import UsageError
 from ..geometry.camera import Camera
-from ..geometry.geodesy import GeoTrack
+from ..geometry.geodesy import EnuOrigin, GeoTrack
 from ..geometry.pose import Pose
 from ..geometry.timeline import SECOND
 from ..release import catalogue
@@ -22,7 +21,7 @@ from .scenery import RAW_ID
 from .world import World
 
 PERIOD = SECOND // 10
-ENU_ORIGIN = (40.0, 45.0, 1100.0)
+ENU_ORIGIN = EnuOrigin(40.0, 45.0, 1100.0)
 # The body's axes are forward, left and up; the top of the image is ahead.
 BODY_FROM_CAMERA = np.array([[0.0, -1, 0], [-1, 0, 0], [0, 0, -1]])
 
@@ -118,8 +117,7 @@ class Flight:
 
     def track(self, stamps: Int64) -> GeoTrack:
         """The camera's true position on the Earth."""
-        east, north, up = self.world_from_camera(stamps)[:, :3, 3].T
-        return GeoTrack.from_fixes(stamps, np.column_stack(pymap3d.enu2geodetic(east, north, up, *ENU_ORIGIN)))
+        return GeoTrack.from_fixes(stamps, ENU_ORIGIN.to_geodetic(self.world_from_camera(stamps)[:, :3, 3]))
 
     def picture(self, frame: int) -> Picture:
         pose = self.world_from_camera(self.image_stamps[frame])[0]

@@ -55,6 +55,11 @@ class World:
         cells = (np.array(np.broadcast_arrays(y, x), np.float64) + EXTENT / 2) / _TERRAIN_STEP
         return map_coordinates(self._terrain, cells.reshape(2, -1), order=1, mode="nearest").reshape(cells.shape[1:])
 
+    def ground_ids(self, x: Float64, y: Float64) -> UInt8:
+        """The raw id of the ground, whatever stands on it."""
+        rows, columns = (((values + EXTENT / 2) // CELL).clip(0, len(self._ids) - 1).astype(int) for values in (y, x))
+        return np.asarray(self._ids[rows, columns])
+
     def cast(self, origins: ArrayLike, directions: ArrayLike) -> Hits:
         """Follow N x 3 downward `directions` from one origin or from N."""
         rays = np.ascontiguousarray(directions, np.float64)

@@ -1,7 +1,6 @@
 """What an export is asked for, and what each format must say."""
 
 import pprint
-from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -85,7 +84,7 @@ class Item(NamedTuple):
     paths: tuple[str, ...]
 
 
-class Format(ABC):
+class Format:
     """A constructor takes the `Request` and then the format's own options, and only plans."""
 
     SURVEYS: ClassVar[bool] = False
@@ -100,9 +99,9 @@ class Format(ABC):
     def __init__(self, request: Request) -> None:
         self._request = request
 
-    @abstractmethod
     def frame_files(self, item: Item) -> tuple[Iterable[Content], Any]:
         """The content of each of the item's paths, and a finding."""
+        return (), None
 
     def index(self, done: list[tuple[Item, Any]]) -> Iterable[tuple[str, Bytes]]:
         """The paths and contents of the files that describe many frames."""

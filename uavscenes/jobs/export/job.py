@@ -31,6 +31,7 @@ FORMATS: dict[str, type[Format]] = {
     "ace": localisation.Ace,
     "geo-localisation": localisation.GeoLocalisation,
     "tum": localisation.Tum,
+    "geotags": localisation.Geotags,
 }
 
 

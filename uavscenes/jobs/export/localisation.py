@@ -1,8 +1,9 @@
-"""ACE, the geo-localisation benchmark and TUM: where each image was taken."""
+"""ACE, the geo-localisation benchmark, TUM and geotags: where each image was taken."""
 
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from ...arrays import Bytes
 from ...errors import UsageError, listed
 from ...formats.tum import encode_tum
 from ...release import catalogue
-from ...release.layout import POSES
+from ...release.layout import POSES, Modality
 from ...release.parts import part_of, without_interpolated
 from ...release.sequence import Sequence
 from . import images
@@ -110,8 +111,25 @@ class Tum(Format):
             self._runs += request.runs("pose", interpolated=interpolated)
         self.items = [Item(frame, "all", ()) for run in self._runs for frame in run]
 
-    def frame_files(self, item: Item) -> tuple[Iterable[Content], None]:
-        return (), None
-
     def index(self, done: list[tuple[Item, Any]]) -> Iterator[tuple[str, Bytes]]:
         return ((f"{run.name}/poses.tum", encode_tum(np.array(run.stamps), run.poses)) for run in self._runs)
+
+
+class Geotags(Format):
+    """Each image's RTK position, for structure from motion."""
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self._runs = request.runs("image", "rtk")
+        self.items = [Item(frame, "all", ()) for run in self._runs for frame in run]
+
+    def index(self, done: list[tuple[Item, Any]]) -> Iterator[tuple[str, Bytes]]:
+        layouts = {
+            "colmap.txt": ("", "{0} {1:.9f} {2:.9f} {3:.3f}\n"),
+            "geo.txt": ("EPSG:4326\n", "{0} {2:.9f} {1:.9f} {3:.3f}\n"),
+            "geotags.csv": ("image,latitude,longitude,altitude\n", "{0},{1:.9f},{2:.9f},{3:.3f}\n"),
+        }
+        for run in self._runs:
+            names = [Path(frame.file(Modality.IMAGE).path).name for frame in run]
+            for file, (header, line) in layouts.items():
+                yield f"{run.name}/{file}", "".join([header, *map(line.format, names, *run.rtk[:, :3].T)]).encode()

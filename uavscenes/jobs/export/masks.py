@@ -11,6 +11,7 @@ from ...arrays import Array, Bytes
 from ...errors import one_of
 from ...formats import coco, png
 from ...names import chosen_names
+from ...release.catalogue import VEHICLES
 from ...release.selection import shared_classes
 from . import images
 from .base import Content, Format, Item, Request, python_config, stem
@@ -74,7 +75,7 @@ class Mmseg(_Masks):
 class Coco(_Masks):
     SURVEYS = True
 
-    def __init__(self, request: Request, scheme: str = "paper", classes: Iterable[str] = ("sedan", "truck")) -> None:
+    def __init__(self, request: Request, scheme: str = "paper", classes: Iterable[str] = VEHICLES) -> None:
         super().__init__(request, scheme)
         self._names = [one_of(name, self._classes.names, "a class") for name in chosen_names(classes, ())]
         self.items = self._items(f"images/{{}}/{{}}.{self._suffix}")

@@ -1,0 +1,1 @@
+"""A better `map_camera`, from the run's own images and poses."""

@@ -1,0 +1,1 @@
+"""Poses for a flight of your own, from a reconstruction or an odometry."""

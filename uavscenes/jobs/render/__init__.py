@@ -1,0 +1,1 @@
+"""A 3D map, rendered into the frames of runs."""
