@@ -10,7 +10,22 @@ import cv2
 import torch
 from threadpoolctl import threadpool_limits
 
-from . import bags, datasets, drones, gpu, labelling, loaders, pack, scale, scoring, tools, tracking, training, trees
+from . import (
+    bags,
+    datasets,
+    drones,
+    gpu,
+    labelling,
+    loaders,
+    maps,
+    pack,
+    scale,
+    scoring,
+    tools,
+    tracking,
+    training,
+    trees,
+)
 from .inputs import Inputs
 
 USUAL = {
@@ -29,6 +44,8 @@ USUAL = {
 BENCHMARKS = USUAL | {
     "trees": trees.commands,
     "download": trees.downloading,
+    "render": maps.rendering,
+    "fuse": maps.fusing,
     "loaders": loaders.rates,
     "gpu": gpu.feeding,
     "scoring": scoring.tasks,

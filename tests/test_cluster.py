@@ -20,8 +20,11 @@ from uavscenes import (
     evaluate,
     export,
     extract_bag,
+    fuse,
     pack_tree,
     project_tree,
+    render_depth,
+    render_labels,
     verify,
 )
 from uavscenes.errors import FormatError, warn
@@ -29,7 +32,7 @@ from uavscenes.formats.stamps import format_stamp
 from uavscenes.jobs import cluster as adapter
 from uavscenes.jobs import runner
 from uavscenes.release.pack import pack_folder
-from uavscenes.simulation import write_bag
+from uavscenes.simulation import write_bag, write_map
 
 from .helpers import contents, encoded, files, python
 from .servers import Cluster
@@ -154,3 +157,12 @@ def test_refusals(cluster, monkeypatch):
     monkeypatch.setattr(adapter, "__version__", "0.0.1")
     with pytest.raises(UsageError, match=r"this machine uavscenes 0\.0\.1"):
         runner.run(abs, [1], label="test", scheduler=cluster.client)
+
+
+def test_render_and_fuse(cluster, tree, flight, tmp_path):
+    write_map(flight, tree, step=4)
+    for name, scheduler in {"here": None, "there": cluster.address}.items():
+        render_depth(tree, out=tmp_path / name, scheduler=scheduler)
+        render_labels(tree, out=tmp_path / name, scheduler=scheduler)
+        fuse(tree, tmp_path / name / "map.ply", scheduler=scheduler)
+    assert contents(tmp_path / "here") == contents(tmp_path / "there") and len(contents(tmp_path / "here")) == 25

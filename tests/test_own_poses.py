@@ -96,7 +96,7 @@ def test_an_odometry_of_the_lidar(bare, survey, tmp_path):
     assert (report.frames, report.posed) == (16, 12) and run.map_camera == run.camera
     assert np.abs(run.poses - survey.world_from_camera(run.stamps)).max() < 5e-3
     with pytest.raises(UsageError, match="--overwrite"):
-        import_poses(bare, path, frame="lidar")
+        import_poses(bare, path)
 
 
 def test_sources_that_cannot_be_used(bare, survey, tmp_path):

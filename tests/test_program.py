@@ -11,6 +11,7 @@ import uavscenes
 from uavscenes import FormatError
 from uavscenes.files import atomic_path
 from uavscenes.jobs import runner
+from uavscenes.simulation import write_map
 
 from .conftest import REPOSITORY
 from .helpers import pixels, python
@@ -57,12 +58,19 @@ def test_the_manuals_python_runs(page, bag, tmp_path, monkeypatch, capsys):
 
 @pytest.mark.filterwarnings("ignore::uavscenes.errors.UAVScenesWarning")
 @pytest.mark.parametrize(
-    ("page", "printed"), [("datasets.md", "[224, 224]"), ("scoring.md", "'miou': 1.0"), ("loading.md", "torch.int64")]
+    ("page", "printed"),
+    [
+        ("datasets.md", "[224, 224]"),
+        ("scoring.md", "'miou': 1.0"),
+        ("loading.md", "torch.int64"),
+        ("maps.md", "latitude=40"),
+    ],
 )
-def test_the_task_pages_python_runs(page, printed, sites, tmp_path, monkeypatch, capsys):
+def test_the_task_pages_python_runs(page, printed, sites, flights, tmp_path, monkeypatch, capsys):
     root = shutil.copytree(sites, tmp_path / "data" / "UAVScenes")
     for run in list(root.glob("*/interval5_AMtown01")):
         shutil.copytree(run, run.with_name("interval5_AMtown02"))
+    write_map(flights["AMtown01"], root, step=4)
     monkeypatch.chdir(tmp_path)
     for block in re.findall(r"```python\n(.*?)```", (REPOSITORY / "docs" / page).read_text(), re.DOTALL):
         exec(block, {})

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,7 +18,7 @@ _PARTIAL = ".uavscenes-*.part"
 @contextmanager
 def atomic_path(path: Path, suffix: str = "") -> Iterator[Path]:
     """A hidden path to write to, which becomes `path` if the block succeeds."""
-    partial = path.with_name(_PARTIAL.replace("*", secrets.token_hex(8)) + suffix)
+    partial = path.with_name(_PARTIAL.replace("*", f"{_tag(path)}-{secrets.token_hex(8)}") + suffix)
     try:
         with naming_disk_errors(path, partial):
             yield partial
@@ -44,12 +45,12 @@ def write_atomic(path: Path, data: Bytes) -> None:
 
 
 def check_writable(path: Path, *, overwrite: bool) -> None:
-    """Refuse an output file that would replace something, and make its folder."""
+    """Refuse an output file that would replace something, make its folder, and clear away earlier attempts."""
     if path.is_dir() or (path.exists() and not overwrite):
         raise UsageError(
             f"{path} is a folder; name a file" if path.is_dir() else f"{path} exists; --overwrite replaces it"
         )
-    path.parent.mkdir(parents=True, exist_ok=True)
+    prepare_folder(path.parent, f"{_tag(path)}-*")
 
 
 @contextmanager
@@ -63,8 +64,13 @@ def writing_into(folders: Iterable[Path]) -> Iterator[None]:
         prepare_folder(folder)
 
 
-def prepare_folder(folder: Path) -> None:
+def prepare_folder(folder: Path, only: str = "*") -> None:
     """Create an output folder, and clear away what a killed writer left in it."""
     folder.mkdir(parents=True, exist_ok=True)
-    for partial in folder.glob(f"{_PARTIAL}*"):
+    for partial in folder.glob(f"{_PARTIAL.replace('*', only)}*"):
         partial.unlink(missing_ok=True)
+
+
+def _tag(path: Path) -> str:
+    """Other programs of ours may be writing other files into the same folder."""
+    return f"{zlib.crc32(os.fsencode(path.name)):08x}"

@@ -4,12 +4,13 @@ import contextlib
 import functools
 import threading
 from collections.abc import Callable
-from typing import Generic, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 _LOADING = threading.Lock()
+_NEWEST_KNOWN = 0, 68  # numba, whose cache has no public interface
 
 
 class kernel(Generic[P, R]):
@@ -33,5 +34,18 @@ class kernel(Generic[P, R]):
                     compiled = numba.njit(nogil=True, error_model="numpy")(self._function)
                     with contextlib.suppress(RuntimeError):  # no folder is writable, as in some containers
                         compiled.enable_caching()
+                        if numba.version_info.short <= _NEWEST_KNOWN:
+                            _load_without_compiler(compiled)
                     self._compiled = compiled
         return self._compiled(*args, **kwargs)
+
+
+def _load_without_compiler(compiled: Any) -> None:
+    """numba sets up its whole compiler before it looks in its cache, which takes half of a short job's time."""
+    from numba.core.runtime.nrt import rtsys
+
+    def load(signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        return compiled._cache._load_overload(signature, context)
+
+    compiled._cache.load_overload = load

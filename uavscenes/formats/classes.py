@@ -58,7 +58,7 @@ class Classes:
         """RGB for class numbers; white for ignored ones."""
         palette = np.full((256, 3), 255, np.uint8)
         palette[: len(self)] = self.colors
-        return palette[classes]
+        return palette.take(classes, axis=0)
 
     @cached_property
     def raw_palette(self) -> UInt8:

@@ -1,22 +1,24 @@
-"""Reading a COLMAP model's cameras and poses, in binary or text."""
+"""Reading a COLMAP model's cameras and poses, in binary or text. Its features, often gigabytes, are skipped."""
 
+import io
 import math
 import struct
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Bytes, Float64
+from ..arrays import Float64
 from ..errors import FormatError, UsageError, listed, naming
 from ..geometry.camera import Camera
 from ..geometry.pose import ROTATION_TOLERANCE
-from .table import parse_number, text_lines
+from .table import parse_number
 
 # By their numbers, with their parameters' counts.
 _MODELS = {"SIMPLE_PINHOLE": 3, "PINHOLE": 4, "SIMPLE_RADIAL": 4, "RADIAL": 5, "OPENCV": 8, "OPENCV_FISHEYE": 8}
 _MODELS |= {"FULL_OPENCV": 12}
 _ONE_FOCAL_LENGTH = "SIMPLE_PINHOLE", "SIMPLE_RADIAL", "RADIAL"
+_FEATURE_BYTES = 24
 
 
 class View(NamedTuple):
@@ -27,9 +29,9 @@ class View(NamedTuple):
     pose: Sequence[float]
 
 
-def decode_cameras(data: Bytes, *, binary: bool) -> dict[int, Camera]:
+def read_cameras(stream: IO[bytes], *, binary: bool) -> dict[int, Camera]:
     cameras = {}
-    for number, model, width, height, values in _binary_cameras(data) if binary else _text_cameras(data):
+    for number, model, width, height, values in _binary_cameras(stream) if binary else _text_cameras(stream):
         if model not in _MODELS or "FISHEYE" in model:
             usable = listed(name for name in _MODELS if "FISHEYE" not in name)
             raise UsageError(f"the camera model is {model}; these can be used: {usable}. Or pass --keep-camera.")
@@ -41,8 +43,8 @@ def decode_cameras(data: Bytes, *, binary: bool) -> dict[int, Camera]:
     return cameras
 
 
-def decode_views(data: Bytes, *, binary: bool) -> list[View]:
-    if not (views := list(_binary_views(bytes(data)) if binary else _text_views(data))):
+def read_views(stream: IO[bytes], *, binary: bool) -> list[View]:
+    if not (views := list(_binary_views(stream) if binary else _text_views(stream))):
         raise FormatError("the model has no images")
     for view in views:
         if not (np.isfinite(view.pose).all() and abs(math.hypot(*view.pose[:4]) - 1) <= ROTATION_TOLERANCE):
@@ -59,39 +61,36 @@ def world_from_camera(views: list[View]) -> Float64:
     return matrices
 
 
-def _unpack(layout: str, data: Bytes, at: int) -> tuple[tuple[Any, ...], int]:
-    if (end := at + struct.calcsize(layout)) > len(data):
-        raise FormatError(f"the file is cut short or damaged: it ends at byte {len(data)}")
-    return struct.unpack_from(layout, data, at), end
+def _unpack(layout: str, stream: IO[bytes]) -> tuple[Any, ...]:
+    if len(data := stream.read(size := struct.calcsize(layout))) < size:
+        raise FormatError("the file is cut short or damaged")
+    return struct.unpack(layout, data)
 
 
-def _binary_cameras(data: Bytes) -> Iterator[tuple[int, str, int, int, Sequence[float]]]:
-    (count,), at = _unpack("<Q", data, 0)
-    for _ in range(count):
-        (number, kind, width, height), at = _unpack("<IIQQ", data, at)
+def _binary_cameras(stream: IO[bytes]) -> Iterator[tuple[int, str, int, int, Sequence[float]]]:
+    for _ in range(*_unpack("<Q", stream)):
+        number, kind, width, height = _unpack("<IIQQ", stream)
         model = list(_MODELS)[kind] if kind < len(_MODELS) else f"number {kind}"
-        values, at = _unpack(f"<{_MODELS.get(model, 0)}d", data, at)
-        yield number, model, width, height, values
+        yield number, model, width, height, _unpack(f"<{_MODELS.get(model, 0)}d", stream)
 
 
-def _binary_views(data: bytes) -> Iterator[View]:
-    (count,), at = _unpack("<Q", data, 0)
-    for _ in range(count):
-        (_, *pose, camera), at = _unpack("<I7dI", data, at)
-        end = data.find(b"\0", at) % (len(data) + 1)
-        name = data[at:end].decode(errors="replace")
-        (features,), at = _unpack("<Q", data, end + 1)
-        _, at = _unpack("", data, at + 24 * features)
+def _binary_views(stream: IO[bytes]) -> Iterator[View]:
+    for _ in range(*_unpack("<Q", stream)):
+        _, *pose, camera = _unpack("<I7dI", stream)
+        name = bytes(iter(lambda: _unpack("B", stream)[0], 0)).decode(errors="replace")
+        if size := _FEATURE_BYTES * _unpack("<Q", stream)[0]:
+            stream.seek(min(size, 1 << 40) - 1, io.SEEK_CUR)
+            _unpack("B", stream)
         yield View(name, camera, pose)
 
 
-def _text_rows(data: Bytes) -> Iterator[tuple[int, list[str]]]:
-    lines = ((number, line.split()) for number, line in enumerate(text_lines(data), 1))
+def _text_rows(stream: IO[bytes]) -> Iterator[tuple[int, list[str]]]:
+    lines = enumerate(map(str.split, io.TextIOWrapper(stream, "utf-8-sig", "replace")), 1)
     return ((number, cells) for number, cells in lines if cells and not cells[0].startswith("#"))
 
 
-def _text_cameras(data: Bytes) -> Iterator[tuple[int, str, int, int, Sequence[float]]]:
-    for line, cells in _text_rows(data):
+def _text_cameras(stream: IO[bytes]) -> Iterator[tuple[int, str, int, int, Sequence[float]]]:
+    for line, cells in _text_rows(stream):
         with naming(f"line {line}"):
             if len(cells) < 7:
                 raise FormatError("expected CAMERA_ID MODEL WIDTH HEIGHT and the parameters")
@@ -99,10 +98,10 @@ def _text_cameras(data: Bytes) -> Iterator[tuple[int, str, int, int, Sequence[fl
         yield int(number), cells[1], int(width), int(height), values
 
 
-def _text_views(data: Bytes) -> Iterator[View]:
+def _text_views(stream: IO[bytes]) -> Iterator[View]:
     """An image's line may be followed by one of features, which has only numbers, in threes."""
     follows_view = False
-    for line, cells in _text_rows(data):
+    for line, cells in _text_rows(stream):
         if follows_view and len(cells) % 3 == 0 and cells[-1].lstrip("-").isdigit():
             follows_view = False
             continue

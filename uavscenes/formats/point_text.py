@@ -11,6 +11,7 @@ import numpy as np
 from ..arrays import Array, Bytes, Float32, Int64, UInt8
 from ..errors import FormatError
 from ..jit import kernel
+from .limits import MAX_POINTS, check_point_count
 from .table import parse_number, read_table
 
 MAX_ID = 65535
@@ -20,7 +21,7 @@ _AXES = ("x", "y", "z")
 _MOST_DIGITS = 9
 _FAST_LIMIT = 10.0**_MOST_DIGITS
 _LONGEST_LINE = 3 * len("-123456789.123456 ")
-_BLOCK = 384
+_BLOCK, _PIECE = 384, 1 << 20
 _NO_FRACTION = int.from_bytes(b".000000", "little")
 _SPACE, _NEWLINE, _RETURN, _MINUS, _POINT, _ZERO = b" \n\r-.0"
 _TRIPLES = np.frombuffer("".join(f"{number:03d}" for number in range(1000)).encode(), np.uint8)
@@ -102,6 +103,9 @@ def _terminated(data: Bytes) -> UInt8:
     """The bytes, ending in a newline. The parsers rely on it to stop every run of digits."""
     if not len(data):
         raise FormatError("the file is empty; expected a line for each point")
+    if len(data) > MAX_POINTS:
+        pieces = (bytes(data[at : at + _PIECE]) for at in range(0, len(data), _PIECE))
+        check_point_count(sum(piece.count(b"\n") or piece.count(b"\r") for piece in pieces))
     return np.frombuffer(memoryview(data).toreadonly() if data[-1] == _NEWLINE else bytes(data) + b"\n", np.uint8)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from ..arrays import Array, Bytes, Float32
 from ..errors import FormatError
 from ..geometry.scan import Scan
+from .limits import check_point_count
 from .npy import decode_array, encode_array
 
 VERSION = 1
@@ -32,6 +33,7 @@ def encode_scan(scan: Scan) -> Bytes:
 def decode_scan(data: Bytes) -> tuple[Float32, dict[str, Array]]:
     """N x 3 points, and the other columns. A user's plain N x 3 array is read too."""
     rows, fields = decode_array(data), {}
+    check_point_count(rows.shape[0] if rows.ndim else 0)
     if {"x", "y", "z"} <= set(names := rows.dtype.names or ()) and rows.ndim == 1:
         title = rows.dtype.fields["x"][2:] if rows.dtype.fields else ()
         version = re.fullmatch(_TITLE.format(r"(\d+)"), str(title[0])) if title else None

@@ -19,7 +19,8 @@ ROTATION_TOLERANCE = 1e-2
 
 def rotation_error(rotations: Float64) -> Float64:
     """How far each 3 x 3 matrix is from orthonormal: the largest entry of |R Rᵀ - I|."""
-    return np.abs(rotations @ np.swapaxes(rotations, -1, -2) - np.eye(3)).max(axis=(-2, -1))
+    bounded = rotations.clip(-1e100, 1e100)
+    return np.abs(bounded @ np.swapaxes(bounded, -1, -2) - np.eye(3)).max(axis=(-2, -1))
 
 
 def nearest_rotation(matrices: Float64) -> Float64:

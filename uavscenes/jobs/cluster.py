@@ -96,7 +96,7 @@ def _pickled(job: object) -> bytes:
             if isinstance(value, Path):
                 return Path, (str(value.expanduser().absolute()),)
             if isinstance(value, DiskFile):
-                return DiskFile, (str(Path(value.path).absolute()),)
+                return DiskFile, (str(Path(value.path).absolute()), value.limited)
             if isinstance(value, Client):  # only whoever started the job uses it
                 return type(None), ()
             return super().reducer_override(value)

@@ -1,6 +1,5 @@
 """Labelled scans, as one semantic map."""
 
-import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +10,7 @@ import numpy as np
 from ..arrays import Bool, Int64
 from ..cache import scratch_folder
 from ..errors import MissingDataError, UAVScenesError, UsageError, naming, one_of
-from ..files import StrPath, atomic_path, check_writable, naming_disk_errors
+from ..files import StrPath, atomic_path, check_writable
 from ..formats import ply
 from ..formats.classes import IGNORE, Classes
 from ..geometry.camera import Camera
@@ -73,7 +72,7 @@ def fuse(
         if len(errors) == len(frames):
             raise errors[0]
         precision = np.float32 if np.abs(positions).max() < _FAR else np.float64
-        counts = _write(election.winners(), min_votes, classes, precision, scratch / "rows", path)
+        counts = _write(election.winners(min_votes), classes, precision, path)
     voxels = {name: count for name, count in zip(classes.names, counts.tolist(), strict=True) if count}
     return FuseReport(path, len(frames) - len(errors), voxels, errors)
 
@@ -91,19 +90,23 @@ def _ballots(grid: Grid, votes: Bool, cameras: dict[str, Camera], frame: Frame) 
         return grid.ballots(points.compress(counted, 0), (frame.world_from_camera @ mounting).matrix, labels[counted])
 
 
-def _write(parts: Iterable[Winners], least: int, classes: Classes, precision: type, rows: Path, path: Path) -> Int64:
-    """The rows wait in a file, since the header needs their number."""
-    counts, raw_ids = np.zeros(len(classes), np.int64), np.array(classes.raw_ids)
-    with naming_disk_errors(rows), rows.open("wb") as stream:
-        for part in parts:
-            centres, labels, votes = (column.compress(part.votes >= least, axis=0) for column in part)
-            columns = ply.cloud_columns(centres.astype(precision), classes.colorize(labels), raw_ids[labels])
+def _write(parts: Iterable[Winners], classes: Classes, precision: type, path: Path) -> Int64:
+    """Returns each class's count. The header comes last, since it needs their sum; a comment keeps its length."""
+    counts, raw_ids = np.zeros(len(classes), np.int64), np.array(classes.raw_ids, np.int32)
+
+    def header() -> bytes:
+        return ply.encode_header(
+            columns, total := int(counts.sum()), "comment uavscenes fuse".ljust(36 - len(str(total)))
+        )
+
+    with atomic_path(path) as unfinished, unfinished.open("wb") as stream:
+        for centres, labels, votes in parts:
+            columns = ply.cloud_columns(centres.astype(precision), classes.colorize(labels), raw_ids.take(labels))
             columns["votes"] = votes.astype(np.int32)
-            stream.write(ply.encode_rows(columns))
+            stream.writelines([b"" if stream.tell() else header(), ply.encode_rows(columns)])
             counts += np.bincount(labels, minlength=len(classes))
-    if not counts.any():
-        raise MissingDataError(f"{path} is not written: no voxel has {least} vote(s) for a class that is kept")
-    with atomic_path(path) as unfinished, unfinished.open("wb") as output, rows.open("rb") as source:
-        output.write(ply.encode_header(columns, int(counts.sum())))
-        shutil.copyfileobj(source, output)
+        if not counts.any():
+            raise MissingDataError(f"{path} is not written: no voxel has enough votes for a class that is kept")
+        stream.seek(0)
+        stream.write(header())
     return counts

@@ -12,7 +12,7 @@ from ..errors import UsageError
 from ..files import naming_disk_errors
 from ..jit import kernel
 
-HELD = 1 << 22
+HELD = 1 << 21
 """About how many votes are in memory at once."""
 _SAMPLES = 256  # of each `HELD` votes, to divide them evenly by
 _LEVEL, _UPWARD, _LABEL = 19, 17, 8  # bits for x and for y, for z, and for the class
@@ -39,9 +39,9 @@ class Grid(NamedTuple):
             raise UsageError("voxels of this size reach {} around the flight and {} up and down".format(*reach))
         return keys
 
-    def centres(self, voxels: Int64) -> Float64:
-        cells = voxels[:, None] >> (_LEVEL + _UPWARD, _UPWARD, 0) & (1 << np.array([_LEVEL, _LEVEL, _UPWARD])) - 1
-        return np.asarray((cells + self._corner + 0.5) * self.size)
+    def centres(self, ballots: Int64) -> Float64:
+        _centres(ballots, self._corner, float(self.size), centres := np.empty((len(ballots), 3)))
+        return centres
 
     @property
     def _corner(self) -> Int64:
@@ -64,7 +64,7 @@ class Election:
         if self._held >= HELD:
             self._count()
 
-    def winners(self) -> Iterator[Winners]:
+    def winners(self, fewest_votes: int = 1) -> Iterator[Winners]:
         """In the voxels' order. A tie goes to the later class, so never to background."""
         self._count()
         borders = np.unique(np.sort(np.concatenate(self._samples))[_SAMPLES // 4 :: _SAMPLES // 4] >> _LABEL << _LABEL)
@@ -75,9 +75,9 @@ class Election:
                 parts.append(np.array(stored[:, slice(*stored[0].searchsorted([low, high]))]))
             keys, counts = np.concatenate(parts, axis=1)
             order = keys.argsort(kind="stable")
-            keys, counts = keys[order], counts[order]
-            found = _elect(keys, counts)
-            yield Winners(self._grid.centres(keys[:found] >> _LABEL), keys[:found].astype(np.uint8), counts[:found])
+            keys, counts = keys.take(order), counts.take(order)
+            found = _elect(keys, counts, fewest_votes)
+            yield Winners(self._grid.centres(keys[:found]), keys[:found].astype(np.uint8), counts[:found])
 
     def _count(self) -> None:
         if self._held:
@@ -104,13 +104,24 @@ def _ballots(points: Array, m: Float64, corner: Int64, classes: UInt8, keys: Int
 
 
 @kernel
-def _elect(keys: Int64, counts: Int64) -> int:
+def _centres(keys: Int64, corner: Int64, size: float, centres: Float64) -> None:
+    for i in range(len(keys)):
+        key = keys[i] >> _LABEL
+        for axis in (2, 1, 0):
+            bits = _UPWARD if axis == 2 else _LEVEL
+            centres[i, axis], key = ((key & (1 << bits) - 1) + corner[axis] + 0.5) * size, key >> bits
+
+
+@kernel
+def _elect(keys: Int64, counts: Int64, fewest: int) -> int:
     """Moves each voxel's winner and its votes to the front of the sorted arrays. Returns their number."""
     found = at = 0
     while at < len(keys):
         key, votes = keys[at], 0
         while at < len(keys) and keys[at] == key:
             votes, at = votes + counts[at], at + 1
+        if votes < fewest:
+            continue
         if not found or keys[found - 1] >> _LABEL != key >> _LABEL:
             keys[found], counts[found], found = key, votes, found + 1
         elif votes >= counts[found - 1]:

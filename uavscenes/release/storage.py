@@ -15,6 +15,7 @@ import numpy as np
 
 from ..arrays import Array, Bytes
 from ..errors import MissingDataError, naming
+from ..formats.limits import check_byte_count
 
 T = TypeVar("T")
 
@@ -91,10 +92,15 @@ class Folder(ABC):
 
 @dataclass
 class DiskFile(File):
+    """A tree's files are `limited` in size, as zip members are."""
+
     path: str
+    limited: bool = False
 
     def _read(self, limit: int | None) -> Bytes:
         with open(self.path, "rb", buffering=0) as stream:  # noqa: PTH123
+            if self.limited and not limit:
+                check_byte_count(os.fstat(stream.fileno()).st_size, "the file")
             return stream.read(limit or -1)
 
     def _open(self) -> IO[bytes]:
@@ -135,7 +141,7 @@ class DiskFolder(Folder):
             raise MissingDataError(f"{self.path}: cannot be listed: {error.strerror}") from error
 
     def file(self, position: int) -> File:
-        return DiskFile(f"{self.path}{os.sep}{os.fsdecode(self.names[position])}")
+        return DiskFile(f"{self.path}{os.sep}{os.fsdecode(self.names[position])}", limited=True)
 
     def signatures(self, positions: Array) -> list[int]:
         prefix = os.fsencode(f"{self.path}{os.sep}")

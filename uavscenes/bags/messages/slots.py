@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Array, Float32, Int64
+from ...formats.limits import check_point_count
 from ...geometry.scan import Scan
 from ...geometry.timeline import SECOND
 
@@ -41,6 +42,7 @@ class SlotFields(Mapping[str, Array]):
 
 def scan_from_slots(stamp: int, slots: Array, times: Callable[[SlotFields], Int64 | None]) -> Scan:
     """From a structured array with `x`, `y` and `z`. Slots at the origin or not finite are dropped."""
+    check_point_count(len(slots))
     xyz = _positions(slots)
     bits = xyz.view(np.uint32)
     kept = np.flatnonzero((bits[:, 0] | bits[:, 1] | bits[:, 2]) << 1 != 0)  # the shift drops the sign of -0.0

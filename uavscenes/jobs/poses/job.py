@@ -88,15 +88,18 @@ def import_poses(
         )
     with naming(found.path):
         checked, reference = _against_rtk(posed, align, origin)
-    paths = [run_file_path(each.frames, layout.POSES) for each in posed]
-    for each, path in zip(posed, paths, strict=True):
-        if (old := each.frames.run.run_file(layout.POSES)) and not overwrite:
+    files = []
+    for frames, poses, measured, camera in posed:
+        content = encode_poses(
+            frames.name, frames.stamps, reference.moved(poses) if reference else poses, camera, measured
+        )
+        if (old := frames.run.run_file(layout.POSES)) and not overwrite and old.read() != content:
             raise UsageError(f"{old.path} exists; --overwrite replaces it")
-        check_writable(path, overwrite=overwrite)
+        files.append((run_file_path(frames, layout.POSES), content))
     reports = []
-    for (frames, poses, measured, camera), path in zip(posed, paths, strict=True):
-        poses = reference.moved(poses) if reference else poses
-        write_atomic(path, encode_poses(frames.name, frames.stamps, poses, camera, measured))
+    for (frames, _, measured, _), (path, content) in zip(posed, files, strict=True):
+        check_writable(path, overwrite=True)
+        write_atomic(path, content)
         reports.append(RunPoses(frames.name, path, len(frames.run.stamps), len(frames), int(measured.sum())))
         if fitted := frames.run.run_file(layout.MAP_CAMERA):
             warn(f"{fitted.path} was fitted to the earlier poses, and is still used. Delete it, or calibrate again.")

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import astuple
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,7 +45,8 @@ def read_source(path: Path, *, with_cameras: bool) -> Source:
         return Source(path, read_tum(path), False, [])
     file = _images_file(path if path.is_dir() else path.parent, path.suffix if path.is_file() else "")
     binary = file.suffix == ".bin"
-    views = DiskFile(str(file)).decode(partial(colmap_model.decode_views, binary=binary))
+    with DiskFile(str(file)).open() as stream:
+        views = colmap_model.read_views(stream, binary=binary)
     timed = sorted((stamp, view) for view in views if (stamp := _stamp(view.name)) is not None)
     if not timed:
         raise FormatError(f"{file}: no image is named by its stamp, as the run's are; found {views[0].name!r}")
@@ -57,7 +57,8 @@ def read_source(path: Path, *, with_cameras: bool) -> Source:
     if not with_cameras:
         return Source(file, trajectory, True, [])
     lenses = DiskFile(str(file.with_stem("cameras")))
-    cameras = lenses.decode(partial(colmap_model.decode_cameras, binary=binary))
+    with lenses.open() as stream:
+        cameras = colmap_model.read_cameras(stream, binary=binary)
     if absent := {view.camera for view in views} - set(cameras):
         raise FormatError(f"{lenses.path}: no camera {listed(absent)}, which {file.name} names")
     return Source(file, trajectory, True, [cameras[view.camera] for view in views])
