@@ -5,9 +5,11 @@ import pkgutil
 import shutil
 import signal
 import socket
+import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -34,6 +36,7 @@ from uavscenes.jobs import runner
 from uavscenes.release.pack import pack_folder
 from uavscenes.simulation import write_bag, write_map
 
+from .conftest import REPOSITORY
 from .helpers import contents, encoded, files, python
 from .servers import Cluster
 
@@ -166,3 +169,12 @@ def test_render_and_fuse(cluster, tree, flight, tmp_path):
         render_labels(tree, out=tmp_path / name, scheduler=scheduler)
         fuse(tree, tmp_path / name / "map.ply", scheduler=scheduler)
     assert contents(tmp_path / "here") == contents(tmp_path / "there") and len(contents(tmp_path / "here")) == 25
+
+
+def test_the_manuals_example_with_this_cluster_for_slurms(cluster, tree, monkeypatch):
+    shutil.rmtree(tree / "interval1_LIDAR_label")
+    stand_in = SimpleNamespace(scale=lambda jobs: None, scheduler_address=cluster.address)
+    monkeypatch.setitem(sys.modules, "dask_jobqueue", SimpleNamespace(SLURMCluster=lambda **_: nullcontext(stand_in)))
+    code = (REPOSITORY / "docs" / "cluster.md").read_text().partition("```python")[2].partition("```")[0]
+    exec(code.replace('"/scratch/UAVScenes"', repr(str(tree))), {})
+    assert len(files(tree, "LIDAR_label_id")) == 12

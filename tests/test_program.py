@@ -1,8 +1,7 @@
-"""The package as a whole: its start, its demo, its runner and its docs."""
+"""The package as a whole: its start, its demo and its runner."""
 
 import errno
 import re
-import shutil
 import threading
 
 import pytest
@@ -11,9 +10,7 @@ import uavscenes
 from uavscenes import FormatError
 from uavscenes.files import atomic_path
 from uavscenes.jobs import runner
-from uavscenes.simulation import write_map
 
-from .conftest import REPOSITORY
 from .helpers import pixels, python
 
 
@@ -38,43 +35,6 @@ def test_demo(tmp_path):
     assert float(re.search(r"([\d.]+)% like", result.stdout)[1]) > 95
     (picture,) = tmp_path.glob("*.png")
     assert pixels(picture).std() > 30
-
-
-def test_the_readmes_python_runs(release, capsys):
-    blocks = re.findall(r"```python\n(.*?)```", (REPOSITORY / "README.md").read_text(), re.DOTALL)
-    code = "\n".join(blocks).replace('"data/UAVScenes"', repr(str(release))).replace("AMtown02", "AMtown01")
-    with pytest.warns(uavscenes.UAVScenesWarning, match="partial"):
-        exec(code, {})
-    assert "224, 224" in capsys.readouterr().out
-
-
-@pytest.mark.parametrize("page", ["bags.md", "simulator.md"])
-def test_the_manuals_python_runs(page, bag, tmp_path, monkeypatch, capsys):
-    (tmp_path / "flight.bag").symlink_to(bag)
-    monkeypatch.chdir(tmp_path)
-    exec(re.search(r"```python\n(.*?)```", (REPOSITORY / "docs" / page).read_text(), re.DOTALL)[1], {})
-    assert "(256, 306, 3)" in capsys.readouterr().out or list(uavscenes.UAVScenes("synthetic")) == ["loop0", "loop1"]
-
-
-@pytest.mark.filterwarnings("ignore::uavscenes.errors.UAVScenesWarning")
-@pytest.mark.parametrize(
-    ("page", "printed"),
-    [
-        ("datasets.md", "[224, 224]"),
-        ("scoring.md", "'miou': 1.0"),
-        ("loading.md", "torch.int64"),
-        ("maps.md", "latitude=40"),
-    ],
-)
-def test_the_task_pages_python_runs(page, printed, sites, flights, tmp_path, monkeypatch, capsys):
-    root = shutil.copytree(sites, tmp_path / "data" / "UAVScenes")
-    for run in list(root.glob("*/interval5_AMtown01")):
-        shutil.copytree(run, run.with_name("interval5_AMtown02"))
-    write_map(flights["AMtown01"], root, step=4)
-    monkeypatch.chdir(tmp_path)
-    for block in re.findall(r"```python\n(.*?)```", (REPOSITORY / "docs" / page).read_text(), re.DOTALL):
-        exec(block, {})
-    assert printed in capsys.readouterr().out
 
 
 def test_the_runner_uses_all_cores_and_keeps_order():

@@ -113,8 +113,9 @@ def positions(vertices: Columns) -> Float64:
     if not {"x", "y", "z"} <= set(vertices):
         raise FormatError(f"the PLY's vertices need x, y and z; they have {listed(vertices)}")
     points = np.empty((len(vertices["x"]), 3))
-    for number, axis in enumerate("xyz"):
-        points[:, number] = vertices[axis]
+    with np.errstate(invalid="ignore"):
+        for number, axis in enumerate("xyz"):
+            points[:, number] = vertices[axis]
     if not np.isfinite(points).all():
         raise FormatError("a vertex is not finite")
     return points

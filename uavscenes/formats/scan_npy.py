@@ -35,6 +35,8 @@ def decode_scan(data: Bytes) -> tuple[Float32, dict[str, Array]]:
     rows, fields = decode_array(data), {}
     check_point_count(rows.shape[0] if rows.ndim else 0)
     if {"x", "y", "z"} <= set(names := rows.dtype.names or ()) and rows.ndim == 1:
+        if odd := [name for name in "xyz" if rows.dtype[name].kind not in "fiub"]:
+            raise FormatError(f"the field {odd[0]} must be a single number; found {rows.dtype[odd[0]]}")
         title = rows.dtype.fields["x"][2:] if rows.dtype.fields else ()
         version = re.fullmatch(_TITLE.format(r"(\d+)"), str(title[0])) if title else None
         if version and int(version[1]) > VERSION:
