@@ -75,3 +75,11 @@ def test_agreement_finds_the_calibration_that_made_the_labels(tree):
     best, *others = verify(tree, agreement=True).agreement
     assert (best.calibration, best.share, best.frames) == ("AMtown, as published", 1, 12)
     assert all(other.share < 0.9 for other in others) and sum(other.in_use for other in others) == 1
+
+
+def test_a_cut_zip_is_named_and_the_others_are_read(tree, tmp_path):
+    files(tree, "CAM")[0].write_bytes(b"no JPEG")
+    root = zip_tree(tree, tmp_path / "zips")
+    (cut := root / "interval1_CAM_label.zip").write_bytes(cut.read_bytes()[:-100])
+    first, second = verify(root).damaged
+    assert first.startswith(str(cut)) and ".jpg" in second and verify(cut).damaged == [first]

@@ -23,11 +23,16 @@ def verify(
 ) -> None:
     """Decode every file, and name each that is damaged. Exits with 1 if there is one."""
     from ..jobs import verify as job
-    from ..release.tree import UAVScenes
 
-    data = UAVScenes(root, interval=interval, calibration=calibration)
     report = job.verify(
-        data, sequences=sequence or None, agreement=agreement, workers=workers, scheduler=scheduler, progress=not quiet
+        root,
+        sequences=sequence or None,
+        agreement=agreement,
+        interval=interval,
+        calibration=calibration,
+        workers=workers,
+        scheduler=scheduler,
+        progress=not quiet,
     )
     lines = [f"missing: {gap}" for gap in report.missing] + [f"damaged: {fault}" for fault in report.damaged]
     lines.append(f"{report.root}: {report.files} files read, {len(report.damaged) or 'none'} damaged")

@@ -8,18 +8,21 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, Bytes
-from ..errors import FormatError, UAVScenesError, naming
+from ..errors import FormatError, MissingDataError, UAVScenesError, naming
+from ..files import StrPath
 from ..formats import depth_png, image, ply, png, point_text
 from ..formats.stamps import format_stamp
 from ..geometry.view import check_same_shape
 from ..maps.finding import maps_under
 from ..names import chosen_names
 from ..release import catalogue, layout
+from ..release.discovery import skipping_damaged_zips
 from ..release.frame import Frame, count_error
 from ..release.layout import Modality
-from ..release.selection import Root, as_tree
+from ..release.selection import Root
 from ..release.sequence import Sequence
 from ..release.storage import File
+from ..release.tree import UAVScenes
 from . import runner
 from .agreement import Agreement, measure_agreement
 from .outcomes import attempt
@@ -50,13 +53,23 @@ def verify(
     *,
     sequences: Iterable[str] | None = None,
     agreement: bool = False,
+    interval: int | None = None,
+    calibration: StrPath | None = None,
     workers: int | None = None,
     scheduler: runner.Scheduler = None,
     progress: bool = False,
 ) -> VerifyReport:
     """Read all the runs' files, at every interval, and the maps. The pack is not used."""
-    data, spread = as_tree(root), dict[str, Any](workers=workers, scheduler=scheduler, progress=progress)
-    report, errors = VerifyReport(str(data.root)), list[UAVScenesError]()
+    with skipping_damaged_zips() as zips:
+        try:
+            data = root if isinstance(root, UAVScenes) else UAVScenes(root, interval=interval, calibration=calibration)
+        except MissingDataError:
+            if not zips:
+                raise
+            return VerifyReport(str(root), damaged=list(map(str, zips)))
+        maps = [file for found in maps_under(data.root).values() for file in found.all]
+    spread = dict[str, Any](workers=workers, scheduler=scheduler, progress=progress)
+    report, errors = VerifyReport(str(data.root)), list[UAVScenesError](zips)
     for run in (run for name in chosen_names(sequences, data) for run in data.intervals(name).values()):
         with run.run.pack.bypassed():
             errors += _verify_run(run, report, spread)
@@ -66,7 +79,6 @@ def verify(
         absent = [name for name in catalogue.RELEASED if name not in data]
         if len(absent) not in (0, len(catalogue.RELEASED)):
             report.missing.append(f"of the release's runs: {', '.join(absent)}")
-        maps = [file for found in maps_under(data.root).values() for file in found.all]
         report.files += len(maps)
         errors += runner.run(_read_ply, maps, label="maps", unit="file", **spread)[1]
     report.damaged = list(dict.fromkeys(map(str, errors)))

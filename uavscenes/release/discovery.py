@@ -4,6 +4,8 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,6 +20,17 @@ _MODALITIES = {modality.folder: modality for modality in Modality}
 _PREFIXED = re.compile(r"interval(\d+)_(.+)")
 # What Google Drive and file managers append: -007, -20250101T120000Z-1-001, " (1)", " 2".
 _COPY_SUFFIX = re.compile(r"((-\d{8}T\d{6}Z(-\d+)?)?-\d{3})?( ?\(\d+\)| \d+)?$")
+_damaged_zips: ContextVar[list[FormatError] | None] = ContextVar("damaged_zips", default=None)
+
+
+@contextmanager
+def skipping_damaged_zips() -> Iterator[list[FormatError]]:
+    """Inside the block, the search goes on past a zip that cannot be listed, and notes its error."""
+    token = _damaged_zips.set(errors := list[FormatError]())
+    try:
+        yield errors
+    finally:
+        _damaged_zips.reset(token)
 
 
 @dataclass(frozen=True)
@@ -93,9 +106,12 @@ def folders_under(path: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Fold
         try:
             yield from zip_folders(path)
         except FormatError as error:
-            if not ancestors or _PREFIXED.match(path.name):
+            if (damaged := _damaged_zips.get()) is not None:
+                damaged.append(error)
+            elif not ancestors or _PREFIXED.match(path.name):
                 raise
-            warn(f"skipped {error}")
+            else:
+                warn(f"skipped {error}")
         return
     if modality_of(path.name)[1]:
         yield DiskFolder(path)
