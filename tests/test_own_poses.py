@@ -91,12 +91,14 @@ def test_a_model_of_arbitrary_scale_is_refused_until_it_is_aligned(bare, survey,
 def test_an_odometry_of_the_lidar(bare, survey, tmp_path):
     stamps = np.delete(survey.stamps_at(20), np.s_[50:90])
     write_tum(path := tmp_path / "lio.txt", stamps, survey.world_from_camera(stamps) @ survey.camera_from_lidar.matrix)
+    with pytest.raises(FormatError, match="--frame camera or --frame lidar"):
+        import_poses(bare, path)
     (report,) = import_poses(bare, path, frame="lidar").runs
     run = UAVScenes(bare)["mine"].having("pose")
     assert (report.frames, report.posed) == (16, 12) and run.map_camera == run.camera
     assert np.abs(run.poses - survey.world_from_camera(run.stamps)).max() < 5e-3
     with pytest.raises(UsageError, match="--overwrite"):
-        import_poses(bare, path)
+        import_poses(bare, path, frame="camera")
 
 
 def test_sources_that_cannot_be_used(bare, survey, tmp_path):
@@ -106,6 +108,9 @@ def test_sources_that_cannot_be_used(bare, survey, tmp_path):
         import_poses(bare, path)
     write_tum(path, stamps, np.linalg.inv(poses[0]) @ poses)
     with pytest.raises(FormatError, match=r"17\d degrees from straight up"):
+        import_poses(bare, path)
+    write_tum(path, stamps[:7], np.linalg.inv(poses[0]) @ poses[:7])
+    with pytest.raises(FormatError, match="degrees upwards"):
         import_poses(bare, path)
     with pytest.raises(FormatError, match=r"cameras\.bin: the camera model is OPENCV_FISHEYE"):
         import_poses(bare, saved(model_of(survey, stamps, "OPENCV_FISHEYE"), tmp_path / "model"))
@@ -171,6 +176,15 @@ def test_calibrate_finds_the_simulated_lens(with_scans, root, survey):
     errors = np.linalg.norm(found.project(rays) - true.project(rays), axis=1)
     print(found, np.median(errors))
     assert abs(found.fx / true.fx - 1) < 0.003 and np.median(errors) < 0.5
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_calibrate_keeps_a_true_camera_under_noisy_poses(seed, root, survey):
+    poses = survey.world_from_camera(survey.image_stamps)
+    poses[:, :3, 3] = 1.03 * poses[:, :3, 3] + np.random.default_rng(seed).normal(0, 0.1, (76, 3))
+    (run_folder(root) / POSES).write_bytes(encode_poses("mine", survey.image_stamps, poses, None))
+    report = calibrate(root, "mine", pairs=16)
+    assert report.path is None and abs(report.camera.fx / survey.camera.fx - 1) < 0.01
 
 
 @pytest.mark.parametrize("fault", ["few images", "blank", "one corner", "wrong poses"])

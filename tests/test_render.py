@@ -215,7 +215,7 @@ def test_fuse_gives_the_world_back(own, flight, tmp_path):
     result = python("-m", "uavscenes", "fuse", own, "--out", tmp_path / "map.ply")
     assert "from 12 scans" in result.stdout and "roof" in result.stdout
     found = open3d.t.io.read_point_cloud(str(tmp_path / "map.ply")).point
-    points, ids = found.positions.numpy(), found.label.numpy().ravel()
+    points, ids = found.positions.numpy(), found.scalar_label.numpy().ravel()
     hits = flight.world.cast(points + np.array([0, 0, 50]), np.tile((0, 0, -1.0), (len(points), 1)))
     assert np.mean(hits.ids == ids) > 0.97 and np.median(np.abs(hits.distance - 50)) < 0.1
     assert not np.isin(ids, (20, 24)).any() and np.array_equal(found.colors.numpy(), CLASSES.raw_palette[ids])

@@ -46,6 +46,8 @@ def calibrate(
 
 
 def _print(report: "CalibrationReport") -> None:
+    from ..jobs.calibrate.job import IN_USE
+
     size = f"{report.camera.width} x {report.camera.height}"
     print(f"{printable(report.run)}: {report.matches:,} matches in {report.pairs} pairs. Epipolar errors at {size}:")
     rows = [
@@ -55,7 +57,8 @@ def _print(report: "CalibrationReport") -> None:
     print(*table([("", "Median px", "90% px", "fx", "cx", "cy", "k1"), *rows], right=range(1, 7)), sep="\n")
     focal = "comes from the LiDAR's depths" if report.used_depth else "was held near its start, for want of scans"
     print(f"\nThe fit's errors are on pairs that it did not see. Its focal length {focal}.")
-    if report.path:
-        print(f"Written to {report.path}. What was rendered or exported before needs --overwrite.", flush=True)
-    elif not report.improved:
-        print("It is no better than the camera in use, so nothing is written.", flush=True)
+    if report.best == IN_USE:
+        print("No camera is clearly better than the one in use, so nothing is written.", flush=True)
+    elif report.path:
+        print(f"The row {report.best!r} is written to {report.path}.")
+        print("As map_camera.yaml in the run's folder, it is used from now on; render or export again.", flush=True)

@@ -10,7 +10,7 @@ def poses(
     root: Annotated[Path, Argument(metavar="ROOT", help="A tree.")],
     source: Annotated[Path, Argument(metavar="SOURCE", help="A COLMAP model's folder, or a TUM file.")],
     sequence: Sequences = None,
-    frame: Annotated[str, valued("SENSOR", "Whose poses a TUM file has: camera or lidar.")] = "camera",
+    frame: Annotated[str | None, valued("SENSOR", "Whose poses a TUM file has: camera (default) or lidar.")] = None,
     max_gap: Annotated[float, valued("SECONDS", "Interpolate between poses that are at most this far apart.")] = 1.5,
     align: Annotated[
         str | None, valued("rtk|none", "Move the poses onto the RTK track, or take them without a check against it.")

@@ -8,13 +8,13 @@ from typing import IO
 from ..errors import FormatError, listed
 from .number_stream import LONGEST_LINE, parse_numbers
 from .ply import BLOCK, Columns
+from .table import COMMENT
 
 _SEPARATORS = ',;"'
-_USUAL = {3: "xyz", 4: (*"xyz", "label"), 7: (*"xyz", "red", "green", "blue", "label")}
 
 
 def read_blocks(stream: IO[bytes]) -> Iterator[Columns]:
-    """Without a header, a fourth or seventh and last column is `label`, and others are numbered from 1."""
+    """Without a header, the columns after x, y and z are named by their numbers, from 4."""
     text = io.TextIOWrapper(stream, "utf-8-sig", "replace")
     header, announced, lines_read, first = _preamble(text)
     # A comma separates cells only where nothing else does.
@@ -40,7 +40,7 @@ def _preamble(text: IO[str]) -> tuple[str, int | None, int, str]:
             return header, count, number, line
         elif {"x", "y", "z"} <= set(map(str.lower, _cells(content))):
             header = content
-        elif content and not content.startswith(("#", "//")):
+        elif content and not (content.startswith("//") or COMMENT.match(content)):
             raise FormatError(f"line {number + 1}: expected a PLY file, or text with X, Y and Z; found {line[:40]!r}")
     raise FormatError("it has no points")
 
@@ -54,7 +54,7 @@ def _names(header: str, count: int, line: int) -> list[str]:
     if count < 3:
         raise FormatError(f"line {line}: expected at least x, y and z; found {count} numbers")
     if not header:
-        return list(_USUAL.get(count, [*"xyz", *map(str, range(4, count + 1))]))
+        return [*"xyz", *map(str, range(4, count + 1))]
     names = [name.lower() if name in ("X", "Y", "Z") else name for name in _cells(header)]
     if len(names) != count or len(set(names)) != count:
         raise FormatError(f"line {line}: {count} numbers, which need as many different names; found {listed(names)}")

@@ -61,7 +61,8 @@ def instance_numbers(shapes: list[Shape], classes: list[int]) -> list[int]:
 
 def draw_instances(drawing: Drawing, numbers: list[int], size: tuple[int, int], image_size: tuple[int, int]) -> Array:
     """H x W uint16. Later shapes lie on top, and outlines belong to their shapes, as in both programs' exports."""
-    drawn_at = drawing.imageWidth or image_size[0], drawing.imageHeight or image_size[1]
+    stated = drawing.imageWidth or 0, drawing.imageHeight or 0
+    drawn_at = stated if min(stated) > 0 else image_size
     check_same_shape(drawn_at, size)
     canvas, scale = Image.new("I", size), np.divide(size, drawn_at)
     for shape, number in zip(drawing.shapes, numbers, strict=True):
@@ -71,7 +72,7 @@ def draw_instances(drawing: Drawing, numbers: list[int], size: tuple[int, int], 
 
 def _draw(pen: ImageDraw.ImageDraw, shape: Shape, points: Array, number: int) -> None:
     if (kind := shape.shape_type or "polygon") not in _FEWEST_POINTS:
-        raise FormatError(f"{shape.label!r} is a {kind}, which has no area; these have: {listed(_FEWEST_POINTS)}")
+        raise FormatError(f"{shape.label!r} has the type {kind}; these can be drawn: {listed(_FEWEST_POINTS)}")
     if len(points) < _FEWEST_POINTS[kind] or not np.abs(points).max() < _FARTHEST:
         raise FormatError(f"the {kind} {shape.label!r} needs {_FEWEST_POINTS[kind]} or more points near the image")
     low, high = points.min(axis=0), points.max(axis=0)

@@ -18,7 +18,7 @@ _NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)
 _NUMBER_CHARACTERS = re.compile(r"[0-9eE+.-]*")
 _DECIMAL_COMMAS = re.compile(r"[+-]?\d+(,\d+)?( +[+-]?\d+(,\d+)?)+")
 # A row that starts with a spreadsheet's error value, such as #N/A or #DIV/0!, is damaged and not a comment.
-_COMMENT = re.compile(r'\s*(#(?!(N/[AD]|NV|[^\s,;a-z]+[!?])([,;\s]|$))|"#[^"]*"[,;\s]*$)')
+COMMENT = re.compile(r'\s*(#(?!(N/[AD]|NV|[^\s,;a-z]+[!?])([,;\s]|$))|"#[^"]*"[,;\s]*$)')
 _UNIT = re.compile(r"\s*[(\[].*[)\]]$")
 
 
@@ -87,7 +87,7 @@ def read_table(
     """
     wanted = layout if wanted is None else wanted
     numbered = [(number, line) for number, line in enumerate(text_lines(data), 1) if not is_blank(line)]
-    body = [(number, line) for number, line in numbered if "#" not in line or not _COMMENT.match(line)]
+    body = [(number, line) for number, line in numbered if "#" not in line or not COMMENT.match(line)]
     split = _splitter(re.sub('"[^"]*"', "_", body[-1][1]) if body else "", len(layout))
     rows = [(number, split(line)) for number, line in body]
     header, rows = _take_header(rows, layout, wanted, aliases or {})

@@ -101,8 +101,9 @@ def _write(parts: Iterable[Winners], classes: Classes, precision: type, path: Pa
 
     with atomic_path(path) as unfinished, unfinished.open("wb") as stream:
         for centres, labels, votes in parts:
-            columns = ply.cloud_columns(centres.astype(precision), classes.colorize(labels), raw_ids.take(labels))
-            columns["votes"] = votes.astype(np.int32)
+            columns = ply.cloud_columns(centres.astype(precision), classes.colorize(labels))
+            # CloudCompare loads only columns that are named so.
+            columns |= {"scalar_label": raw_ids.take(labels), "scalar_votes": votes.astype(np.int32)}
             stream.writelines([b"" if stream.tell() else header(), ply.encode_rows(columns)])
             counts += np.bincount(labels, minlength=len(classes))
         if not counts.any():

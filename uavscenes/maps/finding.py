@@ -41,7 +41,7 @@ class MapFiles:
 
     @property
     def origin(self) -> EnuOrigin | None:
-        return self.metadata.decode(decode_origin) if self.metadata else released_origin(run_name(self.folder.name))
+        return self.metadata.decode(decode_origin) if self.metadata else released_origin(_name(self.folder))
 
 
 def released_origin(site: str) -> EnuOrigin | None:
@@ -66,7 +66,12 @@ def maps_under(root: Path) -> dict[str, MapFiles]:
                 files.blocks.append(folder.file(position))
             elif name in (MAP_CLOUD, MAP_MESH):
                 setattr(files, "cloud" if name == MAP_CLOUD else "mesh", folder.file(position))
-    return {run_name(found[key].folder.name): found[key] for key in sorted(found, reverse=True) if found[key].all}
+    return {_name(found[key].folder): found[key] for key in sorted(found, reverse=True) if found[key].all}
+
+
+def _name(folder: Path) -> str:
+    """A project of DJI Terra keeps its map in models/pc/0."""
+    return run_name(folder.parents[2].name if folder.match("*/models/pc/*") else folder.name)
 
 
 def map_of(run: str, maps: dict[str, MapFiles]) -> MapFiles | None:

@@ -15,7 +15,7 @@ from ..formats.point_text import MAX_ID
 from ..release.storage import File
 
 # Raise it whenever the arrays change.
-_VERSION = 1
+_VERSION = 2
 _WORTH_KEEPING = 100_000
 _GEOMETRY = {*"xyzrgb", "nx", "ny", "nz", "red", "green", "blue", "alpha", ply.CORNERS}
 # CloudCompare names a new field "Constant" or "Scalar field", and in a PLY puts scalar_ before each name.
@@ -36,12 +36,16 @@ class Surface(NamedTuple):
     fields: dict[str, Array]
 
     def labels(self, name: str | None) -> tuple[Array, bool]:
-        """The column of this name or of a usual one, and whether it belongs to the faces."""
+        """The column of this name, of a usual one, or the one unnamed column of ids; and whether it is the faces'."""
         keys = {_plain(key.partition(":")[2]): key for key in self.fields}
-        usual = [keys[each] for each in _LABEL_NAMES if each in keys]
-        # A cloud that came from LAS has a classification of zeros beside the labels.
-        usual = [key for key in usual if len(usual) == 1 or self.fields[key].any()] or usual
-        chosen = usual if name is None else [keys[_plain(name)]] if _plain(name) in keys else []
+        if name is None:
+            whole = [keys[each] for each in keys if each.isdigit() and len(self.fields[keys[each]])]
+            without_colours = whole[3:] if whole[:3] == [f"vertex:{number}" for number in "456"] else whole
+            chosen = [keys[each] for each in _LABEL_NAMES if each in keys] or without_colours
+            # A cloud that came from LAS has a classification of zeros beside the labels.
+            chosen = [key for key in chosen if len(chosen) == 1 or self.fields[key].any()] or chosen
+        else:
+            chosen = [keys[_plain(name)]] if _plain(name) in keys else []
         if len(chosen) != 1:
             names = listed(key.partition(":")[2] for key in chosen or self.fields)
             fault = "several columns could be the labels" if chosen else f"no column {name or 'of labels'}"

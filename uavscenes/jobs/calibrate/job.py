@@ -18,11 +18,14 @@ from ...release.selection import Root, as_tree, posed_runs
 from ...release.sequence import Sequence
 from .. import runner
 from ..output import run_file_path
+from ..poses.georeference import units_a_metre
 from .pairs import FEWEST_MATCHES, matched_pairs
 
-IN_USE, FITTED = "map_camera now", "fitted"
+IN_USE, START, FITTED = "map_camera now", "camera", "fitted"
+_CLEAR_GAIN = 0.75
 _FEWEST_PAIRS, _FEWEST_IN_ALL, _FOLDS = 3, 300, 8
 _GRID, _FEWEST_IN_A_CELL, _FEWEST_CELLS = 4, 5, 12
+_LONG_TRACK = 20.0  # metres of spread, at which RTK gives the scale to a thousandth
 _WORST = 2e-3  # the median error, in focal lengths, beyond which the poses are not those of the images
 
 
@@ -38,7 +41,7 @@ class Score(NamedTuple):
 class CalibrationReport:
     """`scores` has each candidate camera by name. That of the fitted `camera` is pooled over held-out pairs.
 
-    `path` is None if nothing was written.
+    `best` names the one to use, and `path` is None if nothing was written.
     """
 
     run: str
@@ -47,12 +50,9 @@ class CalibrationReport:
     matches: int
     used_depth: bool
     scores: dict[str, Score]
+    best: str
     path: Path | None
     errors: list[UAVScenesError]
-
-    @property
-    def improved(self) -> bool:
-        return self.scores[FITTED].median < self.scores[IN_USE].median
 
 
 def calibrate(
@@ -74,6 +74,9 @@ def calibrate(
     start, candidates = _cameras(run)
     found, errors = matched_pairs(run, start, max(pairs, _FEWEST_PAIRS), workers=workers, progress=progress)
     _check_support(run, found, start)
+    # Depths are in metres. If the poses are not quite, the difference would pass for one of the focal length.
+    if (tracked := run.having("rtk")) and (scale := units_a_metre(tracked.poses, tracked.rtk[:, :3], _LONG_TRACK)):
+        found = [pair._replace(depths=pair.depths * scale) for pair in found]
     folds = min(_FOLDS, len(found))
     # The last fold leaves nothing out.
     *fits, camera = runner.run_all(
@@ -91,25 +94,34 @@ def calibrate(
             f"{run.name} cannot be calibrated: no camera brings its matches nearer than {scores[FITTED].median:.1f} px "
             "to their epipolar lines. The poses must be the camera's, accurate, and on the images' clock."
         )
-    path = path if scores[FITTED].median < scores[IN_USE].median else None
-    count = sum(len(pair.first) for pair in found)
+    best = _best(scores)
+    path, count = None if best == IN_USE else path, sum(len(pair.first) for pair in found)
     if path:
-        comment = f"Fitted to {count} matches; median epipolar error {scores[FITTED].median:.2f} px on held-out pairs."
-        write_atomic(path, encode_map_camera(camera, comment))
-    return CalibrationReport(run.name, camera, len(found), count, has_depths(found), scores, path, errors)
+        comment = f"Median epipolar error {scores[best].median:.2f} px on {count} matches that it was not fitted to."
+        write_atomic(path, encode_map_camera(scores[best].camera, comment))
+    return CalibrationReport(run.name, camera, len(found), count, has_depths(found), scores, best, path, errors)
+
+
+def _best(scores: dict[str, Score]) -> str:
+    """Noise in the poses lets any fit gain a little while it drifts from the true lens, so a change must gain a lot."""
+    medians = {name: score.median for name, score in scores.items()}
+    start = medians.get(START, medians[IN_USE])
+    if medians[FITTED] < _CLEAR_GAIN * min(start, medians[IN_USE]):
+        return FITTED
+    return START if start < _CLEAR_GAIN * medians[IN_USE] else IN_USE
 
 
 def _cameras(run: Sequence) -> tuple[Camera, dict[str, Camera]]:
     """Where the fit starts, and what it is compared with, at the size that the calibration was made for."""
     cameras, size = {IN_USE: run.map_camera}, run.run.image_size
     with suppress(MissingDataError):
-        cameras["camera"] = run.camera
+        cameras[START] = run.camera
         if (calibration := run.run.calibration).sized:
             size = calibration.lens.width, calibration.lens.height
     if published := catalogue.run_calibration(run.name, published=True):
         cameras["published"] = published.lens
     cameras = {name: camera.resize(width=size[0], height=size[1]) for name, camera in cameras.items()}
-    return cameras.get("camera", cameras[IN_USE]), cameras
+    return cameras.get(START, cameras[IN_USE]), cameras
 
 
 def _check_support(run: Sequence, pairs: list[Pair], camera: Camera) -> None:

@@ -58,21 +58,31 @@ def fit(poses: Float64, fixes: Float64, origin: EnuOrigin) -> Georeference:
     return Georeference(origin, matrix, error)
 
 
-def disagreement(poses: Float64, fixes: Float64) -> str | None:
-    """What is wrong with the poses, "" if nothing, or None if the track cannot tell."""
+def units_a_metre(poses: Float64, fixes: Float64, shortest: float = _SHORTEST) -> float | None:
+    """The poses' scale, or None if the track is too short to tell."""
     if len(fixes) < 3:
         return None
-    origin = EnuOrigin(*fixes[0].tolist())
-    if (extent := math.hypot(*_spreads(origin.from_geodetic(fixes)))) < _SHORTEST:
+    extent = math.hypot(*_spreads(EnuOrigin(*fixes[0].tolist()).from_geodetic(fixes)))
+    return math.hypot(*_spreads(poses[:, :3, 3])) / extent if extent >= shortest else None
+
+
+def disagreement(poses: Float64, fixes: Float64) -> str | None:
+    """What is wrong with the poses, "" if nothing, or None if the track cannot tell."""
+    if (ratio := units_a_metre(poses, fixes)) is None:
         return None
-    if abs((ratio := math.hypot(*_spreads(poses[:, :3, 3])) / extent) - 1) > _SCALE_SLACK:
+    if abs(ratio - 1) > _SCALE_SLACK:
         return f"a metre of the RTK track is {ratio:.3g} units in these poses"
     try:
-        found = fit(poses, fixes, origin)
+        found = fit(poses, fixes, EnuOrigin(*fixes[0].tolist()))
     except UsageError:
-        return ""
+        return None
     tilt = math.degrees(math.acos(min(max(found.enu_from_source[2, 2] / found.scale, -1), 1)))
     return f"the z of these poses is {tilt:.0f} degrees from straight up" * (tilt > _TILT_SLACK)
+
+
+def depression(world_from_camera: Float64) -> float:
+    """How many degrees below the horizon the camera mostly looks, if z is up."""
+    return math.degrees(math.asin(np.median(-world_from_camera[:, 2, 2]).clip(-1, 1)))
 
 
 def _spreads(points: Float64) -> Float64:

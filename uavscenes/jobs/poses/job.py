@@ -27,6 +27,7 @@ from .georeference import Georeference
 from .sources import Source, read_source
 
 _SAME_TIME = SECOND // 1000  # programs round the stamps that they print
+_STEEP = 45  # degrees
 
 
 class RunPoses(NamedTuple):
@@ -41,7 +42,7 @@ class RunPoses(NamedTuple):
 
 @dataclass(frozen=True)
 class PosesReport:
-    """`checked` is whether an RTK track confirmed the scale. There is a `georeference` if the poses were moved."""
+    """`checked` is whether an RTK track confirmed scale and vertical. Moved poses have a `georeference`."""
 
     runs: list[RunPoses]
     checked: bool
@@ -60,7 +61,7 @@ def import_poses(
     source: StrPath,
     *,
     sequences: Iterable[str] | None = None,
-    frame: str = "camera",
+    frame: str | None = None,
     max_gap: float = 1.5,
     align: str | None = None,
     origin: tuple[float, float, float] | None = None,
@@ -69,7 +70,7 @@ def import_poses(
 ) -> PosesReport:
     """Write the pose file of each run that `source` covers. The arguments are those of `uavscenes poses`."""
     data, found = as_tree(root), read_source(Path(source).expanduser(), with_cameras=not keep_camera)
-    if one_of(frame, ("camera", "lidar"), "--frame") == "lidar" and found.is_model:
+    if frame and one_of(frame, ("camera", "lidar"), "--frame") == "lidar" and found.is_model:
         raise UsageError("a COLMAP model has the camera's poses, so it cannot go with --frame lidar")
     if (align and one_of(align, ("rtk", "none"), "--align")) != "rtk" and origin is not None:
         raise UsageError("--origin goes with --align rtk")
@@ -88,6 +89,8 @@ def import_poses(
         )
     with naming(found.path):
         checked, reference = _against_rtk(posed, align, origin)
+        if frame is None and not found.is_model:
+            _check_sensor(posed[0], reference)
     files = []
     for frames, poses, measured, camera in posed:
         content = encode_poses(
@@ -129,6 +132,18 @@ def _at_frames(run: Sequence, source: Source, of_lidar: bool, max_gap: float) ->
     return _Posed(frames, poses, measured, camera)
 
 
+def _check_sensor(posed: _Posed, reference: Georeference | None) -> None:
+    """A TUM file does not say whose poses it has."""
+    poses = reference.moved(posed.poses) if reference else posed.poses
+    if posed.frames.run.is_calibrated:
+        as_lidar = georeference.depression(poses @ posed.frames.camera_from_lidar.inverse().matrix)
+        if as_lidar > (as_camera := georeference.depression(poses)) + _STEEP:
+            raise UsageError(
+                f"if these are the camera's poses, it looks {as_camera:.0f} degrees down, and if the LiDAR's, "
+                f"{as_lidar:.0f}. Say which with --frame camera or --frame lidar."
+            )
+
+
 def _against_rtk(
     posed: list[_Posed], align: str | None, origin: tuple[float, float, float] | None
 ) -> tuple[bool, Georeference | None]:
@@ -139,7 +154,13 @@ def _against_rtk(
     poses = np.concatenate([each.poses[rows] for each, rows in tracked])
     fixes = np.concatenate([np.empty((0, 3)), *(each.frames.rtk[rows, :3] for each, rows in tracked if rows.any())])
     if align is None:
-        if fault := georeference.disagreement(poses, fixes):
+        fault = georeference.disagreement(poses, fixes)
+        if (
+            fault is None
+            and (angle := georeference.depression(np.concatenate([each.poses for each in posed]))) < -_STEEP
+        ):
+            fault = f"by these poses the camera looks {-angle:.0f} degrees upwards"
+        if fault:
             raise UsageError(
                 f"{fault}, and scans need metres with z up. Pass --align rtk to move them onto the track, "
                 "or --align none to keep them."
