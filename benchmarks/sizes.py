@@ -25,6 +25,7 @@ _COMMANDS = {
     "project": "project {root} --out {out}",
     "pack": "pack {root} --size 224",
     **{f"export {name}": f"export {name} {{root}} --out {{out}}" for name in FORMATS},
+    "export ace --size 480x573": "export ace {root} --out {out} --size 480x573",
     "show": "show {root} --out {out}/frame.png",
     "show, a video": "show {root} --out {out}/run.mp4",
     "show --trajectory": "show {root} --trajectory --out {out}/path.png",

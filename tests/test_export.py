@@ -178,13 +178,15 @@ def test_coco_has_the_connected_components(tree, tmp_path):
             assert [(i["bbox"], i["area"]) for i in found] == [(list(cv2.boundingRect(m)), m.sum()) for m in masks]
 
 
-def test_ace_has_square_pixels_and_pairs_by_order(sites, flights, tmp_path):
-    export("ace", sites, tmp_path)
+@pytest.mark.parametrize("size", [None, 200, (200, 240)])
+def test_ace_has_square_pixels_and_pairs_by_order(sites, flights, tmp_path, size):
+    export("ace", sites, tmp_path, size=size)
     found = {str(path.parent.relative_to(tmp_path)) for path in tmp_path.glob("*/*/rgb")}
     assert found == {"AMtown/train", "AMtown/test", "HKairport/test"}
     folders = (sorted((tmp_path / "AMtown/train" / kind).iterdir()) for kind in ("rgb", "calibration", "poses"))
     for image, calibration, pose in list(zip(*folders, strict=True))[::4]:
         assert (matrix := np.loadtxt(calibration))[0, 0] == matrix[1, 1]
+        assert len(pixels(image)) == (200 if size else 256)
         assert seen_as_simulated(flights["AMtown01"], pixels(image), matrix, np.loadtxt(pose))
 
 

@@ -21,7 +21,7 @@ def export(
         tuple[float, float, float] | None,
         valued("X Y Z", "Scans without a pose: which way is up in the LiDAR's frame."),
     ] = None,
-    size: Annotated[str | None, valued("N|HxW", "colmap, nerfstudio: resize the images, as the datasets do.")] = None,
+    size: Annotated[str | None, valued("N|HxW", "colmap, nerfstudio, ace: resize, as the datasets do.")] = None,
     centre: Annotated[
         bool | None,
         Option(

@@ -12,6 +12,7 @@ import utm
 from ...arrays import Bytes
 from ...errors import UsageError, listed
 from ...formats.tum import encode_tum
+from ...geometry.view import Size, View, checked_size
 from ...release import catalogue
 from ...release.layout import POSES, Modality
 from ...release.parts import part_of, without_interpolated
@@ -23,8 +24,9 @@ from .base import Content, Format, Item, Request, local_origin, number_lines, sh
 class Ace(Format):
     """A scene for each site, whose runs share a world frame."""
 
-    def __init__(self, request: Request, interpolated: bool = False) -> None:
+    def __init__(self, request: Request, size: Size = None, interpolated: bool = False) -> None:
         super().__init__(request)
+        self._size = checked_size(size)
         runs = request.splits(request.runs("image", "pose", interpolated=interpolated), "pose")
         sites = {run.name: catalogue.site_of(run.name) for run, _ in runs}
         trained = {sites[run.name] for run, split in runs if split == "train"}
@@ -35,7 +37,10 @@ class Ace(Format):
         origins = {
             site: local_origin(run for run, _ in runs if sites[run.name] == site) for site in set(sites.values())
         }
-        self._runs = {run.name: (run.map_camera, origins[sites[run.name]]) for run, _ in runs}
+        self._runs = {
+            run.name: (View.of(*run.run.image_size, self._size).camera(run.map_camera), origins[sites[run.name]])
+            for run, _ in runs
+        }
         self.basis, self.items = (*self._runs.values(), *(run.poses for run, _ in runs)), []
         for run, split in runs:
             kinds = {"rgb": images.suffix_of(run), "poses": "txt", "calibration": "txt"}
@@ -47,8 +52,9 @@ class Ace(Format):
         frame, path, (lens, origin) = item.frame, item.paths[0], self._runs[item.frame.sequence]
         focal = max(lens.fx, lens.fy)  # ACE insists on square pixels
         camera = replace(lens.undistorted(), fx=focal, fy=focal)
-        image: Content | None = images.unchanged(frame, (lens.width, lens.height), path) if camera == lens else None
-        image = image or images.encoded(lens.undistort(frame.image((lens.height, lens.width)), to=camera), path)
+        size = lens.width, lens.height
+        image: Content | None = images.unchanged(frame, size, path) if camera == lens and not self._size else None
+        image = image or images.encoded(lens.undistort(frame.image(self._size or size[::-1]), to=camera), path)
         from_corner = replace(camera, cx=camera.cx + 0.5, cy=camera.cy + 0.5)
         return [image, *map(number_lines, (shifted(frame.world_from_camera.matrix, origin), from_corner.matrix))], None
 
