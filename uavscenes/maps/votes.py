@@ -9,7 +9,8 @@ import numpy as np
 
 from ..arrays import Array, Float64, Int64, UInt8
 from ..errors import UsageError
-from ..files import naming_disk_errors
+from ..files import write_atomic
+from ..formats.npy import encode_array
 from ..jit import kernel
 
 HELD = 1 << 21
@@ -83,8 +84,7 @@ class Election:
         if self._held:
             keys, counts = np.unique(np.concatenate(self._waiting), return_counts=True)
             self._files.append(self._scratch / f"{len(self._files)}.npy")
-            with naming_disk_errors(self._files[-1]):
-                np.save(self._files[-1], np.stack([keys, counts]))
+            write_atomic(self._files[-1], encode_array(np.stack([keys, counts])))  # np.save hides why a write failed
             self._samples.append(keys[:: max(HELD // _SAMPLES, 1)].copy())
         self._waiting, self._held = [], 0
 
