@@ -12,7 +12,7 @@ from uavscenes.formats.number_stream import number_blocks
 
 ORDERS = {"binary_little_endian": "<", "binary_big_endian": ">", "ascii": ""}
 POINTS = st.lists(st.tuples(*[st.integers(-(10**6), 10**6).map(lambda value: value / 64)] * 3), min_size=1, max_size=9)
-FACES = st.lists(st.lists(st.integers(0, 8), max_size=6), max_size=9)
+FACES = st.lists(st.lists(st.integers(0, 8), min_size=1, max_size=6), max_size=9)
 
 
 def written(form, points, faces, count="uchar", newline="\n"):

@@ -12,9 +12,11 @@ from uavscenes import Camera, FormatError, UAVScenesError, read_calibration
 from uavscenes.formats.calibration import decode_calibration, encode_calibration
 from uavscenes.formats.classes import decode_classes
 from uavscenes.formats.point_text import decode_ids, decode_scan, encode_rows, encode_scan
+from uavscenes.formats.point_track import decode_point_track
 from uavscenes.formats.poses import decode_poses, encode_poses
 from uavscenes.formats.rtk import decode_rtk
 from uavscenes.formats.stamps import format_stamp, parse_stamp
+from uavscenes.formats.tracks import decode_boxes
 from uavscenes.release.catalogue import CALIBRATIONS
 
 SCAN = "40.251999 12.596000 -10.090000\n-0.500000 0.000000 3.000000\n"
@@ -268,3 +270,42 @@ def test_a_long_scan_is_checked_in_every_block(seed, at, wrong):
     if text[at : at + 1].isdigit() and text[at - 1 : at].isdigit():
         with pytest.raises(FormatError, match=f"line {text[:at].count(10) + 1}"):
             decode_scan(text[:at] + wrong.encode() + text[at + 1 :])
+
+
+@pytest.mark.parametrize("comment", ["z y x", "Z,Y,X", "made by me\n# columns: z (m) y (m) x (m)", "z y x in metres"])
+def test_a_header_that_savetxt_wrote_as_a_comment_decides_too(comment):
+    assert decode_scan(f"# {comment}\n1 2 3\n".encode()).tolist() == [[3, 2, 1]]
+
+
+def test_other_comments_do_not():
+    assert decode_scan(b"# z is up, y left and x forward\n# three columns here\n1 2 3\n# z y x\n").tolist() == [
+        [1, 2, 3]
+    ]
+    assert decode_scan(b"# id x y z\n0 1 2 3\n").tolist() == [[1, 2, 3]]
+    assert decode_boxes(b"# x y size size\n1 2 3 4\n").tolist() == [[1, 2, 3, 4]]
+    for names in b"x1 y1 x2 y2", b"cx cy w h":
+        with pytest.raises(FormatError, match="line 1: expected a header that names x, y, w, h"):
+            decode_boxes(b"# %s\n1 2 3 4\n" % names)
+
+
+@pytest.mark.parametrize("ending", [b" ", b"\n# the end", b"\n "])
+def test_a_whole_scan_without_a_last_newline_is_not_cut(ending):
+    assert decode_scan(b"1.000000 2.000000 3.000000\n4.000000 5.000000 6.000000" + ending).sum() == 21
+
+
+@pytest.mark.parametrize(
+    ("decode", "text"),
+    [
+        (decode_point_track, b'frame,x,y\n1,"1,100",500\n2,900,500\n'),
+        (decode_point_track, b"b.png 900 500\na.png 1.100 500\n"),
+        (decode_boxes, b"900\t20\t40\t60\n1,100\t20\t40\t60\n"),
+    ],
+)
+def test_digit_grouping_is_refused(decode, text):
+    with pytest.raises(FormatError, match=r"line 2: 1\.100 may mean 1100"):
+        decode(text)
+
+
+def test_bad_json_names_its_line():
+    with pytest.raises(FormatError, match="line 3"):
+        decode_poses(b'[\n{"OriginalImageName": "1.jpg",\n "T4x4" [] }]')

@@ -12,6 +12,7 @@ from faster_coco_eval import COCO, COCOeval_faster
 from ..arrays import Bytes, Float64
 from ..errors import FormatError, PredictionError, UAVScenesError, UsageError, listed
 from ..formats import coco
+from ..formats.json_text import json_fault
 from ..formats.table import decode_text
 from ..release.storage import DiskFile
 from ..uavdb import catalogue
@@ -123,9 +124,9 @@ def _results_file(path: Path) -> Path:
 
 def _decode_truth(data: Bytes) -> _Truth:
     try:
-        return msgspec.json.decode(decode_text(data), type=_Truth)
+        return msgspec.json.decode(text := decode_text(data), type=_Truth)
     except msgspec.DecodeError as error:
-        raise FormatError(f"expected COCO's images, annotations and categories; {error}") from None
+        raise FormatError(f"expected COCO's images, annotations and categories; {json_fault(error, text)}") from None
 
 
 def _matched(detections: list[coco.Detection], truth: _Truth, submission: Submission, is_file: bool) -> Entries:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import Bool, Bytes, UInt8
 from ..errors import FormatError
+from .json_text import json_fault
 from .table import decode_text
 
 Rle = dict[str, Any]
@@ -32,7 +33,7 @@ def decode_detections(data: Bytes) -> list[Detection]:
     try:
         found = msgspec.json.decode(text := decode_text(data), type=list[Detection] | _Results, strict=False)
     except msgspec.DecodeError as error:
-        cause = "it holds NaN or Infinity" if "NaN" in text or "Infinity" in text else error
+        cause = "it holds NaN or Infinity" if "NaN" in text or "Infinity" in text else json_fault(error, text)
         raise FormatError(f"expected COCO results, with image_id, category_id, bbox and score; {cause}") from None
     detections = found.annotations if isinstance(found, _Results) else found
     for number, detection in enumerate(detections):

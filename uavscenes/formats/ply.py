@@ -203,6 +203,8 @@ def _gathered(data: Array, properties: list[_Property], sizes: Int64, found: Int
     rows: slice | Int64 = slice(None)
     for number, each in enumerate(properties):
         if each.length is not None and each.name in ("vertex_indices", "vertex_index"):
+            if not found[:, number, 1].all():  # as where a copy has left zeros
+                raise FormatError("the PLY is damaged: it has faces without corners")
             starts, triangles = found[:, number, 0], (found[:, number, 1] - 2).clip(0)
             corners = np.arange(3)
             if (triangles != 1).any():

@@ -12,7 +12,7 @@ from ..arrays import Array, Bytes, Float32, Int64, UInt8
 from ..errors import FormatError
 from ..jit import kernel
 from .limits import MAX_POINTS, check_point_count
-from .table import parse_number, read_table
+from .table import COMMENT, parse_number, read_table
 
 MAX_ID = 65535
 # A scan without points is one blank line, so that a file of no bytes always means damage.
@@ -33,12 +33,11 @@ def decode_scan(data: Bytes) -> Float32:
         return points
     lines, _, tail = bytes(data).replace(b"\r\n", b"\n").rpartition(b"\n")
     if (points := _release_scan(_terminated(lines + b"\n"))) is not None:
-        if not tail:
+        if not tail.strip() or COMMENT.match(shown := tail[:60].decode("latin-1")):
             return points
-        if (last := _release_scan(_terminated(tail.removesuffix(b"\r") or b"\n"))) is not None:
-            return np.concatenate([points, last])
-        if tail.strip():
-            raise FormatError(f"the file is cut short in line {len(points) + 1}: {tail[:60].decode('latin-1')!r}")
+        if (last := _release_scan(_terminated(tail.strip()))) is None:
+            raise FormatError(f"the file is cut short in line {len(points) + 1}: {shown!r}")
+        return np.concatenate([points, last])
     table = read_table(data, _AXES)
     values = table.numbers(_AXES)
     if np.abs(values).max(initial=0) > np.finfo(np.float32).max:

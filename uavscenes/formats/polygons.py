@@ -11,6 +11,7 @@ from ..arrays import Array, Bytes
 from ..errors import FormatError, listed
 from ..geometry.view import check_same_shape
 from . import png
+from .json_text import json_fault
 from .limits import check_image_size
 from .table import decode_text
 
@@ -36,9 +37,9 @@ class Drawing(msgspec.Struct):
 
 def decode_drawing(data: Bytes) -> Drawing:
     try:
-        return msgspec.json.decode(decode_text(data), type=Drawing, strict=False)
+        return msgspec.json.decode(text := decode_text(data), type=Drawing, strict=False)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise FormatError(f"expected the JSON of LabelMe or X-AnyLabeling: {error}") from None
+        raise FormatError(f"expected the JSON of LabelMe or X-AnyLabeling: {json_fault(error, text)}") from None
 
 
 def instance_numbers(shapes: list[Shape], classes: list[int]) -> list[int]:

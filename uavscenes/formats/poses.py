@@ -14,6 +14,7 @@ from ..errors import FormatError
 from ..geometry.camera import Camera
 from ..geometry.pose import rotation_error
 from ..geometry.trajectory import Trajectory
+from .json_text import json_fault
 from .stamps import format_stamp, parse_stamp
 
 KEY_FRAME_STEP = 5
@@ -111,7 +112,7 @@ def _records(data: Bytes) -> list[_Record]:
     except msgspec.ValidationError as error:
         raise FormatError(f"expected a JSON list with a record for each image: {error}") from None
     except (ValueError, RecursionError) as error:
-        raise FormatError(f"not valid JSON, or cut short: {error}") from None
+        raise FormatError(f"not valid JSON, or cut short: {json_fault(error, text)}") from None
 
 
 def _row(record: _Record, position: int) -> tuple[int, int]:
@@ -126,7 +127,7 @@ def _row(record: _Record, position: int) -> tuple[int, int]:
 def _matrices(texts: list[msgspec.Raw]) -> Float64:
     """All the numbers as one list, which takes a third of the time of five lists a record."""
     for position, text in enumerate(map(bytes, texts)):
-        if text.count(b",") != 15:
+        if text.count(b",") != 15 or b'"' in text:
             raise FormatError(f"record {position} needs a 4 x 4 T4x4; found {text[:80].decode(errors='replace')!r}")
     try:
         numbers = msgspec.json.decode(b"[%b]" % b",".join(texts).translate(None, b"[]"))

@@ -20,6 +20,8 @@ _DECIMAL_COMMAS = re.compile(r"[+-]?\d+(,\d+)?( +[+-]?\d+(,\d+)?)+")
 # A row that starts with a spreadsheet's error value, such as #N/A or #DIV/0!, is damaged and not a comment.
 COMMENT = re.compile(r'\s*(#(?!(N/[AD]|NV|[^\s,;a-z]+[!?])([,;\s]|$))|"#[^"]*"[,;\s]*$)')
 _UNIT = re.compile(r"\s*[(\[].*[)\]]$")
+_BETWEEN_NAMES = re.compile(r'\(.*?\)|\[.*?]|[#,;"]')
+_THOUSANDS = re.compile(r"-?[1-9]\.\d{3}")
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,14 @@ class Table:
     def numbers(self, names: Sequence[str], parse: Callable[[str], float] | None = None) -> Float64:
         """Rows x len(names) finite numbers. `parse` replaces `parse_number`, and may accept more."""
         return np.array([self._numbers(name, parse or parse_number) for name in names], np.float64).T
+
+    def refuse_digit_grouping(self) -> None:
+        """Among whole pixels, 1,010 or 1.010 may be a thousand and ten."""
+        cells = [cell for column in self.columns.values() for cell in zip(self.lines, column, strict=True)]
+        pointed = [(line, cell) for line, cell in cells if "." in cell and _NUMBER.fullmatch(cell)]
+        if 0 < len(pointed) < len(cells) and all(_THOUSANDS.fullmatch(cell) for _, cell in pointed):
+            line, cell = pointed[0]
+            raise FormatError(f"line {line}: {cell} may mean {cell.replace('.', '')}. Save it without digit grouping.")
 
     def _numbers(self, name: str, parse: Callable[[str], float]) -> Float64:
         # With only these characters, float() accepts what parse_number does, in a fifth of the time.
@@ -83,14 +93,19 @@ def read_table(
     """Read the `wanted` columns (default: all) of a table that has the columns `layout`.
 
     Cells are separated by commas, semicolons, tabs or spaces. A header may name the columns, in any
-    order and among others, also by their `aliases`. Blank lines, `#` comments and titles above the header are skipped.
+    order and among others, also by their `aliases`, and also as a `#` comment. Blank lines, other comments and titles
+    above the header are skipped.
     """
     wanted = layout if wanted is None else wanted
     numbered = [(number, line) for number, line in enumerate(text_lines(data), 1) if not is_blank(line)]
     body = [(number, line) for number, line in numbered if "#" not in line or not COMMENT.match(line)]
     split = _splitter(re.sub('"[^"]*"', "_", body[-1][1]) if body else "", len(layout))
     rows = [(number, split(line)) for number, line in body]
-    header, rows = _take_header(rows, layout, wanted, aliases or {})
+    header, rows = _take_header(rows, wanted, aliases or {})
+    if not header and rows:
+        comments = numbered[: numbered.index(body[0])]
+        header = _header_in(comments, len(rows[0][1]), layout, wanted, aliases or {})
+    header = header or list(layout)
     for number, cells in rows:
         while len(cells) > len(header) and not cells[-1]:
             cells.pop()
@@ -128,9 +143,9 @@ def _splitter(sample: str, column_count: int) -> Callable[[str], list[str]]:
 
 
 def _take_header(
-    rows: list[tuple[int, list[str]]], layout: Sequence[str], wanted: Sequence[str], aliases: Mapping[str, str]
+    rows: list[tuple[int, list[str]]], wanted: Sequence[str], aliases: Mapping[str, str]
 ) -> tuple[list[str], list[tuple[int, list[str]]]]:
-    """The column names and the data rows.
+    """The column names, if any, and the data rows.
 
     Only a line with the right names is a header: any other may be a damaged row, and must not vanish.
     """
@@ -151,7 +166,32 @@ def _take_header(
             f"line {rows[0][0]}: expected numbers, or a header that names {listed(wanted)}; "
             f"found {' '.join(rows[0][1])[:60]!r}"
         )
-    return list(layout), rows
+    return [], rows
+
+
+def _header_in(
+    comments: list[tuple[int, str]],
+    width: int,
+    layout: Sequence[str],
+    wanted: Sequence[str],
+    aliases: Mapping[str, str],
+) -> list[str]:
+    """The names in the last comment that reads as a header of so many columns, as `np.savetxt` writes one."""
+    known = {*layout, *aliases.values()}
+    for number, line in reversed(comments):
+        words = _BETWEEN_NAMES.sub(" ", line.lower()).rpartition(":")[2].split()
+        names = [aliases.get(word, word) for word in words]
+        if len(names) == width and all(names.count(name) == 1 for name in wanted):
+            return names
+        for start in range(len(names)):  # among other words
+            if sorted(run := names[start : start + len(layout)]) == sorted(layout) and width == len(layout):
+                return run
+        misplaced = any(name in known and name != usual for name, usual in zip(names, layout, strict=False))
+        if len(names) == width and misplaced and sum(name in known for name in names) > 1:
+            raise FormatError(
+                f"line {number}: expected a header that names {listed(wanted)}; found {' '.join(words)[:60]!r}"
+            )
+    return []
 
 
 def _decimal_points(cells: list[str]) -> list[str]:

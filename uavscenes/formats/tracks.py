@@ -17,11 +17,14 @@ _ALIASES = {
     **dict.fromkeys(("top", "y1", "ymin", "y_min"), "y"),
     "width": "w",
     "height": "h",
+    # Known, so that a comment with them is refused as a header is.
+    **dict.fromkeys(("x2", "xmax", "x_max", "right"), "right"),
+    **dict.fromkeys(("y2", "ymax", "y_max", "bottom"), "bottom"),
+    **{name: name for name in ("cx", "cy")},
 }
 _NAN = re.compile(r"[+-]?nan", re.IGNORECASE)
 _NOT_FINITE = re.compile(r"[+-]?(nan|inf)", re.IGNORECASE)
 _FOUR_CELLS = re.compile(r'\s*([^\s,;"]+(\s*,\s*|\s+)){3}[^\s,;"]+\s*')
-_THOUSANDS = re.compile(r"-?[1-9]\.\d{3}")
 _LONE_MARK = re.compile(r'\s*"?(0(\.0*)?(e\+0+)?|(?P<nan>nan))"?[\s,;]*', re.IGNORECASE)
 
 _FLAGS = (
@@ -73,12 +76,8 @@ def _box_table(lines: list[str]) -> Table:
     if all(_FOUR_CELLS.fullmatch(line) or not line.strip() for line in lines):
         text = text.replace(",", " ")  # the first box is often pasted in with another separator
     table = read_table(text.encode(), _BOX, aliases=_ALIASES)
-    if ";" in text or '"' in text:  # a spreadsheet's, where 1,010 among whole numbers may be a thousand and ten
-        cells = [cell for column in table.columns.values() for cell in zip(table.lines, column, strict=True)]
-        pointed = [(line, cell) for line, cell in cells if "." in cell]
-        if 0 < len(pointed) < len(cells) and all(_THOUSANDS.fullmatch(cell) for _, cell in pointed):
-            line, cell = pointed[0]
-            raise FormatError(f"line {line}: {cell} may mean {cell.replace('.', '')}. Save it without digit grouping.")
+    if ";" in text or '"' in text or ("\t" in text and "," in text):  # a spreadsheet's
+        table.refuse_digit_grouping()
     return table
 
 
