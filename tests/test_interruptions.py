@@ -17,7 +17,7 @@ from uavscenes.simulation import write_map
 
 from .conftest import REPOSITORY
 from .drones import write_points, write_video
-from .helpers import contents, files, zip_tree
+from .helpers import contents, files, python, zip_tree
 from .servers import serving
 from .test_tracking_runs import write_sequence
 
@@ -109,3 +109,15 @@ def test_a_command_survives(name, inputs, tmp_path):
             assert is_hidden or path.startswith(APPENDED) or data == whole[path], (how, number, path)
     assert stopped("kill", 0, out, arguments)[0] == 0
     assert written() == whole
+
+
+def test_workers_without_shared_memory_stop_the_training(release, tmp_path):
+    options = "--sequence AMtown01 --backbone test_resnet --no-pretrained --channels 8 --workers 1 --device cpu"
+    arguments = ["train", "image-seg", release, "--out", tmp_path, *options.split()]
+    result = python("-m", "tests.interrupted", "full", 100_000, tmp_path, *arguments)
+    assert result.returncode == 1 and "error: a batch does not fit in shared memory" in result.stderr
+
+
+def test_a_full_disk_does_not_stop_what_only_compiles(release, tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    assert stopped("full", 100, tmp_path, ["info", release, "--classes"])[0] == 0

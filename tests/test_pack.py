@@ -319,3 +319,19 @@ def test_large_tables_are_cached_until_they_change(real_data, tmp_path, cache):
     assert opened() == first
     swap_keeping_size_and_time(next(root.rglob("*.json")), b"1174.0", b"1175.0")
     assert opened()[1].cx == pytest.approx(first[1].cx + 0.5)
+
+
+def test_after_a_full_disk_it_ends_with_the_same_bytes(tree, cache):
+    arguments = "pack", tree, "--field", "points"
+    assert python("-m", "uavscenes", *arguments).returncode == 0
+    whole = contents(cache)
+    shutil.rmtree(cache / "packs")
+    full = python("-m", "tests.interrupted", "full", max(map(len, whole.values())) * 2 // 5, cache, *arguments)
+    assert full.returncode == 1 and "points/data" in full.stderr
+    assert pack_tree(tree, fields=["points"]).kept > 0 and contents(cache) == whole
+
+
+def test_a_cache_that_cannot_be_made_names_its_variable(tree, monkeypatch):
+    monkeypatch.setenv("UAVSCENES_CACHE", str(files(tree, "CAM")[0]))
+    with pytest.raises(UsageError, match="Set UAVSCENES_CACHE"):
+        pack_tree(tree, 8)

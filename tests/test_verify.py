@@ -83,3 +83,19 @@ def test_a_cut_zip_is_named_and_the_others_are_read(tree, tmp_path):
     (cut := root / "interval1_CAM_label.zip").write_bytes(cut.read_bytes()[:-100])
     first, second = verify(root).damaged
     assert first.startswith(str(cut)) and ".jpg" in second and verify(cut).damaged == [first]
+
+
+def test_one_fault_hides_no_other_and_a_zeroed_mesh_is_seen(tree):
+    shutil.copy(image := files(tree, "CAM")[0], image.with_suffix(".png"))
+    files(tree, "LIDAR")[1].write_bytes(b"")
+    (folder := tree / "maps" / "AMtown").mkdir(parents=True)
+    header = (
+        b"ply\nformat binary_little_endian 1.0\nelement vertex 3\nproperty float x\nproperty float y\n"
+        b"property float z\nelement face 2\nproperty list uchar int vertex_indices\nend_header\n"
+    )
+    face = b"\3" + np.arange(3, dtype="<i4").tobytes()
+    (folder / "Mesh.ply").write_bytes(header + np.eye(3, dtype="<f4").tobytes() + face + bytes(len(face)))
+    (folder / "metadata.xml").write_bytes(b"")
+    faults = verify(tree).damaged
+    names = image.stem, files(tree, "LIDAR")[1].name, "Mesh.ply", "metadata.xml"
+    assert len(faults) == 4 and all(name in fault for name, fault in zip(names, faults, strict=True))

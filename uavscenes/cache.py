@@ -12,11 +12,19 @@ import numpy as np
 import platformdirs
 
 from .arrays import Array
+from .errors import UsageError
 from .files import StrPath, atomic_path
 
 
 def cache_folder() -> Path:
     return Path(os.environ.get("UAVSCENES_CACHE") or platformdirs.user_cache_dir("uavscenes")).expanduser()
+
+
+def make_cache_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"{folder}: {error.strerror}. Set UAVSCENES_CACHE to a folder that can be written.") from None
 
 
 def digest(name: StrPath) -> str:
@@ -47,8 +55,7 @@ def scratch_folder() -> Iterator[Path]:
     """Room for large copies: the system's temporary folder is often in memory. It clears what killed runs left."""
     from filelock import FileLock, Timeout
 
-    parent = cache_folder() / "scratch"
-    parent.mkdir(parents=True, exist_ok=True)
+    make_cache_folder(parent := cache_folder() / "scratch")
     for old in filter(Path.is_dir, parent.iterdir()):
         with suppress(Timeout, OSError), FileLock(f"{old}.lock", timeout=0):
             _remove(old)

@@ -35,17 +35,23 @@ class kernel(Generic[P, R]):
                     with contextlib.suppress(RuntimeError):  # no folder is writable, as in some containers
                         compiled.enable_caching()
                         if numba.version_info.short <= _NEWEST_KNOWN:
-                            _load_without_compiler(compiled)
+                            _adjust_cache(compiled)
                     self._compiled = compiled
         return self._compiled(*args, **kwargs)
 
 
-def _load_without_compiler(compiled: Any) -> None:
-    """numba sets up its whole compiler before it looks in its cache, which takes half of a short job's time."""
+def _adjust_cache(compiled: Any) -> None:
     from numba.core.runtime.nrt import rtsys
 
-    def load(signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        return compiled._cache._load_overload(signature, context)
+    cache = compiled._cache
 
-    compiled._cache.load_overload = load
+    def load(signature: Any, context: Any) -> Any:
+        """numba sets up its whole compiler before it looks in its cache, which takes half of a short job's time."""
+        rtsys.initialize(context)
+        return cache._load_overload(signature, context)
+
+    def save(signature: Any, result: Any) -> None:
+        with contextlib.suppress(OSError):  # a full disk should cost only the next run's time
+            cache._save_overload(signature, result)
+
+    cache.load_overload, cache.save_overload = load, save

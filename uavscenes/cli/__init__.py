@@ -2,6 +2,7 @@
 
 import functools
 import gc
+import re
 import sys
 import warnings
 from collections.abc import Callable
@@ -51,6 +52,9 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "view": view,
 }
 
+# torch puts it in front of what a DataLoader's worker raised.
+_WORKERS_TRACEBACK = re.compile(r"\ACaught .*\nuavscenes\.errors\.\w+: ", re.DOTALL)
+
 
 def main(command: str | None = None) -> None:
     """Run `uavscenes`, or one of its commands as a program of its own."""
@@ -74,7 +78,7 @@ def main(command: str | None = None) -> None:
         try:
             app(prog_name=None if command else "uavscenes")
         except UAVScenesError as error:
-            sys.exit(f"error: {error}")
+            sys.exit(f"error: {_WORKERS_TRACEBACK.sub('', str(error))}")
         except OSError as error:
             sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
         finally:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch.utils.data import default_collate
+from torch.utils.data import default_collate, get_worker_info
 
 from ..errors import UsageError
 from .device_decoding import Undecoded
@@ -19,7 +19,22 @@ def collate(samples: Sequence[Any]) -> Any:
     `batch` gives each point's sample and `offset` where each sample's points end. `inverse` indexes the joined
     points, and `inverse_offset` is where each sample's part of it ends.
     """
-    return with_point_owners(gathered(samples)) if isinstance(samples[0], dict) else default_collate(list(samples))
+    if not isinstance(samples[0], dict):
+        return default_collate(list(samples))
+    batch = with_point_owners(gathered(samples))
+    for tensor in filter(torch.is_tensor, batch.values()) if get_worker_info() else ():
+        shared(tensor)
+    return batch
+
+
+def shared(tensor: torch.Tensor) -> torch.Tensor:
+    """A worker's queue would do this in a thread, whose failure leaves the loader waiting for ever."""
+    try:
+        return tensor.share_memory_()
+    except RuntimeError as error:
+        raise UsageError(
+            f"a batch does not fit in shared memory ({error}). Use fewer workers or none, or enlarge /dev/shm."
+        ) from None
 
 
 def gathered(samples: Sequence[Sample]) -> Sample:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch.utils.data import get_worker_info
 
-from .collate import gathered
+from .collate import gathered, shared
 from .device_decoding import Undecoded
 from .tensors import Sample
 
@@ -64,7 +64,7 @@ class Packer:
                 size += -(-tensor.nbytes // _ALIGNMENT) * _ALIGNMENT
         buffer = self._buffers.pop(0)
         if buffer is None or len(buffer) < size:
-            buffer = torch.empty(size + size // 8, dtype=torch.uint8).share_memory_()
+            buffer = shared(torch.empty(size + size // 8, dtype=torch.uint8))
         self._buffers.append(buffer)
         parcel = Parcel(buffer[:size], places, batch)
         for key, view in parcel.views().items():

@@ -11,6 +11,7 @@ from ..arrays import Array, Bytes
 from ..errors import FormatError, MissingDataError, UAVScenesError, naming
 from ..files import StrPath
 from ..formats import depth_png, image, ply, png, point_text
+from ..formats.map_metadata import decode_origin
 from ..formats.stamps import format_stamp
 from ..geometry.view import check_same_shape
 from ..maps.finding import maps_under
@@ -67,7 +68,7 @@ def verify(
             if not zips:
                 raise
             return VerifyReport(str(root), damaged=list(map(str, zips)))
-        maps = [file for found in maps_under(data.root).values() for file in found.all]
+        maps = list(maps_under(data.root).values())
     spread = dict[str, Any](workers=workers, scheduler=scheduler, progress=progress)
     report, errors = VerifyReport(str(data.root)), list[UAVScenesError](zips)
     for run in (run for name in chosen_names(sequences, data) for run in data.intervals(name).values()):
@@ -79,8 +80,10 @@ def verify(
         absent = [name for name in catalogue.RELEASED if name not in data]
         if len(absent) not in (0, len(catalogue.RELEASED)):
             report.missing.append(f"of the release's runs: {', '.join(absent)}")
-        report.files += len(maps)
-        errors += runner.run(_read_ply, maps, label="maps", unit="file", **spread)[1]
+        surfaces, origins = [file for found in maps for file in found.all], [found.metadata for found in maps]
+        report.files += len(surfaces) + sum(map(bool, origins))
+        errors += runner.run(_read_ply, surfaces, label="maps", unit="file", **spread)[1]
+        errors += filter(None, (attempt(file.decode, decode_origin)[1] for file in origins if file))
     report.damaged = list(dict.fromkeys(map(str, errors)))
     return report
 
@@ -88,20 +91,19 @@ def verify(
 def _verify_run(run: Sequence, report: VerifyReport, spread: dict[str, Any]) -> list[UAVScenesError]:
     data = run.run
     indexes = {kind: attempt(data.index, kind) for kind in Modality}
-    if errors := [error for _, error in indexes.values() if error]:
-        return errors
     tables = {name: attempt(partial(getattr, data), _TABLES[name]) for name in _TABLES if data.run_file(name)}
-    errors = [error for _, error in tables.values() if error]
+    errors = [error for _, error in (*indexes.values(), *tables.values()) if error]
     if (poses := tables.get(layout.POSES, [None])[0]) and len(broken := poses.stamps[~poses.rigid]):
         file, first = data.run_file(layout.POSES), format_stamp(broken[0])
         errors.append(
             FormatError(f"{file and file.path}: {len(broken)} T4x4 are no rigid transform, such as {first}'s")
         )
-    own = {kind: index.stamps_of(run.interval) for kind, (index, _) in indexes.items()}
+    own = {kind: index.stamps_of(run.interval) for kind, (index, error) in indexes.items() if not error}
     frames = [Frame(data, stamp) for stamp in np.unique(np.concatenate(list(own.values()))).tolist()]
     found = runner.run_all(_verify_frame, frames, label=run.name, **spread)
     report.files += len(tables) + sum(map(len, own.values()))
-    report.missing += _missing(run, [name for name, (_, error) in tables.items() if error])
+    if len(own) == len(indexes):
+        report.missing += _missing(run, [name for name, (_, error) in tables.items() if error])
     return errors + [error for of_frame in found for error in of_frame]
 
 
@@ -124,7 +126,7 @@ def _verify_frame(frame: Frame) -> list[UAVScenesError]:
     errors: list[UAVScenesError] = []
 
     def checked(kind: Modality, check: Callable[[File], Any]) -> Any:
-        result, error = attempt(check, frame.file(kind)) if frame.has_file(kind) else (None, None)
+        result, error = attempt(lambda _: check(frame.file(kind)) if frame.has_file(kind) else None, kind)
         errors.extend(filter(None, [error]))
         return result
 

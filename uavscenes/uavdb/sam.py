@@ -126,7 +126,7 @@ def whole_frame_model() -> Sam2:
 
 
 def _loaded(name: str, side: int | None) -> Any:
-    role, advice = "a SAM2 model", "--no-masks labels without it."
+    role, advice = "a SAM2 model", "--no-masks labels without it, by any method but sam2-point."
     transformers = from_extra("transformers", "models", advice)
     # The released checkpoints are video models, which transformers warns of although it loads them whole.
     with quiet_transformers(), fetching(name, role, advice):

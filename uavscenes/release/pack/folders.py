@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ...cache import digest
+from ...cache import digest, make_cache_folder
 from ...files import StrPath
 from . import pack_folder, packs_folder
 
@@ -28,7 +28,7 @@ def locked(folder: Path) -> Iterator[None]:
     """One writer at a time. A killed one's lock goes with it."""
     from filelock import FileLock, Timeout
 
-    folder.parent.mkdir(parents=True, exist_ok=True)
+    make_cache_folder(folder.parent)
     lock = FileLock(f"{folder}.lock")
     try:
         held = lock.acquire(timeout=0)

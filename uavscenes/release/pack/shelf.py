@@ -7,6 +7,7 @@ Readers take no lock: whatever does not check out is a miss.
 import functools
 import math
 import mmap
+import os
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -106,6 +107,11 @@ class Shelf:
     def size(self, entry: Entry) -> int:
         return math.prod(self._shape(entry)) * self._dtype.itemsize
 
+    @property
+    def end(self) -> int:
+        """Where the last array ends."""
+        return max((entry.offset + self.size(entry) for entry in map(Entry._make, self._entries.tolist())), default=0)
+
     def _find(self, stamp: int) -> tuple[int, Entry | None]:
         at = int(self._stamps.searchsorted(stamp))
         values = self._entries[at].tolist() if at < len(self._stamps) else [None]
@@ -158,6 +164,10 @@ class ShelfWriter:
         if not kept:  # not truncated, since a reader may have it mapped
             shelf.index_path.unlink(missing_ok=True)
             shelf.data_path.unlink(missing_ok=True)
+        elif shelf.data_path.exists() and shelf.data_path.stat().st_size > (
+            end := shelf.end
+        ):  # left by a kill or a full disk
+            os.truncate(shelf.data_path, end)
         self._stream, self._committed = shelf.data_path.open("ab", buffering=0), time.monotonic()
 
     def add(self, entry: Entry, array: Array) -> None:
