@@ -2,6 +2,8 @@
 
 import pickle
 import tracemalloc
+from functools import partial
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -17,7 +19,7 @@ from sklearn.neighbors import NearestNeighbors
 from torchmetrics.functional.classification import multiclass_jaccard_index
 from torchmetrics.functional.image.lpips import _LPIPS
 
-from uavscenes import MissingDataError, UsageError
+from uavscenes import UsageError
 from uavscenes.evaluation.published import PUBLISHED
 from uavscenes.geometry.alignment import aligned
 from uavscenes.metrics import DepthScore, PlaceScore, PoseScore, SegmentationScore, ViewScore, lpips
@@ -232,7 +234,9 @@ def test_views_as_tensors_and_equal_views(pair):
 
 
 def reference_lpips(name, features, pair, *, normalize):
-    network, weights = _LPIPS(net=name, pnet_rand=True), features.state_dict()
+    # torchmetrics's own copy of the linear layers is in a format that torch loads only so.
+    with mock.patch("torch.load", partial(torch.load, weights_only=False)):
+        network, weights = _LPIPS(net=name, pnet_rand=True), features.state_dict()
     network.net.load_state_dict({key: weights[key.partition(".")[2]] for key in network.net.state_dict()})
     return float(network(*(torch.tensor(image).permute(2, 0, 1)[None] / 255 for image in pair), normalize=normalize))
 
@@ -256,10 +260,7 @@ def test_lpips_equals_torchmetrics_on_random_weights(pair, monkeypatch, fresh_ne
 
 
 def test_lpips_equals_torchmetrics_on_the_real_vgg(pair):
-    try:
-        distance = lpips.Lpips()
-    except MissingDataError as error:
-        pytest.skip(str(error))
+    distance = lpips.Lpips()
     expected = reference_lpips("vgg", lpips.load_features("vgg"), pair, normalize=False)
     assert 0.1 < expected < 0.6 and distance(*pair) == pytest.approx(expected, rel=1e-4)
 

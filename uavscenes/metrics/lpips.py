@@ -3,6 +3,7 @@
 import functools
 import threading
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ import torch
 from ..arrays import UInt8
 from ..devices import chosen_device
 from ..errors import MissingDataError, UsageError, one_of
+from ..formats.old_torch import decode_storages
 from .winograd import WinogradConv
 
 # The network, and the layers of its `features` after which images are compared.
@@ -68,7 +70,7 @@ def _network(convention: str, device: str) -> tuple[list[Any], dict[int, torch.T
     name, compared = CONVENTIONS[convention]
     try:
         linear = metadata.distribution("lpips").locate_file(f"lpips/weights/v0.1/{name}.pth")
-        weights = torch.load(str(linear), map_location=device, weights_only=True)
+        weights = [torch.from_numpy(each).to(device) for each in decode_storages(Path(str(linear)).read_bytes())]
         features = load_features(name)[: compared[-1] + 1].to(device)
     except ImportError as error:
         raise MissingDataError(f"LPIPS needs an extra: pip install '.[lpips]' in a clone ({error})") from error
@@ -76,7 +78,7 @@ def _network(convention: str, device: str) -> tuple[list[Any], dict[int, torch.T
         cause = str(error).partition("\n")[0]
         raise MissingDataError(f"the weights of LPIPS's network, {name}, could not be loaded: {cause}") from error
     layers = [WinogradConv(layer) if device == "cpu" and _is_wide_3x3(layer) else layer for layer in features]
-    return layers, {layer: weights[f"lin{i}.model.1.weight"].flatten() for i, layer in enumerate(compared)}
+    return layers, dict(zip(compared, weights, strict=True))
 
 
 def _is_wide_3x3(layer: Any) -> bool:
@@ -90,7 +92,9 @@ def load_features(name: str) -> Any:
     from torchvision import models
 
     if name == "alex":
-        return models.alexnet(weights="IMAGENET1K_V1").features
+        network, published = models.alexnet(), models.AlexNet_Weights.IMAGENET1K_V1
+        network.load_state_dict(published.get_state_dict(check_hash=True, weights_only=True))
+        return network.features
     with torch.device("meta"):
         features = models.vgg16().features
     with safe_open(hf_hub_download(_VGG_WEIGHTS, "model.safetensors"), "pt") as stored:
