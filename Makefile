@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# Open3D and pycolmap have no build for a newer Python than .python-version's. The demo runs on newer ones too.
+PYTHON ?= $(or $(shell command -v python$$(cat .python-version)),python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
 

@@ -52,7 +52,7 @@ def memory(inputs: Inputs) -> Iterator[Row]:
 def _growth_row(detail: str, root: Path) -> Row:
     dataset, sizes = ImageSegDataset(root, "all"), []
     batches = iter(DataLoader(dataset, batch_size=16, shuffle=True, num_workers=1))
-    worker = max(psutil.Process().children(), key=lambda child: child.create_time())
+    worker = max(psutil.Process().children(recursive=True), key=lambda child: child.create_time())
     for _ in range(250):
         next(batches)
         sizes.append(worker.memory_full_info().uss / 1e6)

@@ -14,6 +14,8 @@ os.environ["NUMBA_CACHE_DIR"] = str(REPOSITORY / ".pytest_cache" / "numba")
 _CACHE = tempfile.TemporaryDirectory(prefix="uavscenes-cache-")
 os.environ["UAVSCENES_CACHE"] = _CACHE.name
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_UPDATE_CHECK"] = "1"
+# The hub's client overflows on a timeout of over 24 days, which some mirrors advise.
+os.environ["HF_HUB_ETAG_TIMEOUT"] = str(min(int(os.environ.get("HF_HUB_ETAG_TIMEOUT", 60)), 86_400))
 os.environ["RERUN_TELEMETRY_ENABLED"] = "false"
 
 settings.register_profile(

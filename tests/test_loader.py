@@ -1,5 +1,6 @@
 """DeviceLoader gives a DataLoader's batches: on the CPU, and on a GPU where there is one."""
 
+import sys
 import time
 from collections import namedtuple
 
@@ -15,7 +16,7 @@ from uavscenes import DeviceLoader, FormatError, ImageSegDataset, UsageError
 from uavscenes.datasets import tensors
 from uavscenes.datasets.parcel import Parcel
 
-from .helpers import files, pixels
+from .helpers import files, pixels, python
 
 ONE = {"sequences": ["AMtown01"]}
 pytestmark = pytest.mark.parametrize("device", ["cpu", "cuda"][: 1 + torch.cuda.is_available()])
@@ -194,3 +195,13 @@ def test_other_datasets_work_too(release, device):
     train = ImageSegDataset(release, **ONE, size=16)
     stamps = next(iter(DeviceLoader(train + train, 12, device=device, num_workers=0)))["stamp"]
     assert stamps.tolist() != sorted(stamps.tolist())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there are workers forked")
+def test_a_script_needs_no_guard_around_its_main(release, device, tmp_path):
+    (script := tmp_path / "script.py").write_text(
+        "import sys, uavscenes\n"
+        "dataset = uavscenes.ImageSegDataset(sys.argv[1], sequences='AMtown01', size=8, transform=lambda x: x)\n"
+        "print(len(list(uavscenes.DeviceLoader(dataset, 4, device=sys.argv[2], num_workers=1))))"
+    )
+    assert python(script, release, device).stdout == "3\n"

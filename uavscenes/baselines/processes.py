@@ -13,7 +13,7 @@ from torch import distributed, nn
 from torch.utils.data import DataLoader, Dataset
 
 from ..datasets.collate import collate
-from ..datasets.loader import DeviceLoader, usual_workers
+from ..datasets.loader import DeviceLoader, usual_workers, worker_start
 from ..devices import chosen_device
 from ..errors import one_of
 from ..jobs.runner import progress_bar
@@ -54,7 +54,7 @@ class Processes:
         # On the CPU, DeviceLoader's thread would start a second OpenMP pool, which slows the model's small steps.
         is_cpu = self.device.type == "cpu"
         loader = (
-            DataLoader(dataset, collate_fn=collate, **options)
+            DataLoader(dataset, collate_fn=collate, multiprocessing_context=worker_start(self.workers), **options)
             if is_cpu
             else DeviceLoader(dataset, device=self.device, **options)
         )
@@ -89,7 +89,6 @@ class Processes:
 
 def _leave_group() -> None:
     """Its threads end only once no model refers to it. One that outlives the interpreter aborts the process."""
-    gc.unfreeze()
     gc.collect()
     if distributed.is_initialized():
         distributed.destroy_process_group()

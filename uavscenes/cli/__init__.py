@@ -82,7 +82,8 @@ def main(command: str | None = None) -> None:
         except OSError as error:
             sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
         finally:
-            gc.freeze()
+            if "torch" not in sys.modules:  # its compiler reports what is left at the exit as leaks
+                gc.freeze()
 
 
 def _print_version(wanted: bool) -> None:

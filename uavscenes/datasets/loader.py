@@ -1,5 +1,7 @@
 """A DataLoader whose batches are on the device, ready for a model."""
 
+import multiprocessing
+import sys
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
@@ -52,7 +54,7 @@ class DeviceLoader:
                     "device_decode needs one of this package's datasets, with images and no transform or collate_fn"
                 )
         defaults: dict[str, Any] = {
-            "num_workers": usual_workers(),
+            "multiprocessing_context": worker_start(options.setdefault("num_workers", usual_workers())),
             "collate_fn": getattr(source, "collate", collate),
             "pin_memory": self.device.type == "cuda",
         }
@@ -117,6 +119,12 @@ class DeviceLoader:
 def usual_workers(processes: int = 1) -> int:
     """For each of so many training processes on this machine."""
     return min(max(available_cores() // processes, 1), _MOST_WORKERS)
+
+
+def worker_start(workers: int) -> str | None:
+    """Python's own way imports torch and the user's script again in each worker, which takes seconds an epoch."""
+    may_fork = sys.platform == "linux" and multiprocessing.get_start_method(allow_none=True) != "spawn"
+    return "fork" if workers and may_fork else None
 
 
 def _each_tensor(value: Any, change: Any) -> Any:

@@ -22,14 +22,18 @@ Scheduler = Any
 _stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
 
 
+class _Bar(tqdm):  # type: ignore[type-arg]
+    _lock = threading.RLock()  # tqdm's own works across processes, and starts one to look after it
+
+
 def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def progress_bar(total: int, label: str, unit: str, shown: bool, delay: float = 0, items: Any = None) -> Any:
     pause = 0.1 if sys.stderr and sys.stderr.isatty() else 5  # spare log files
     hidden = not (shown and total)
-    return tqdm(items, label, total, unit=unit, unit_scale=unit == "B", disable=hidden, mininterval=pause, delay=delay)
+    return _Bar(items, label, total, unit=unit, unit_scale=unit == "B", disable=hidden, mininterval=pause, delay=delay)
 
 
 def run(
