@@ -64,7 +64,8 @@ def _growth_row(detail: str, root: Path) -> Row:
 def workers(inputs: Inputs) -> Iterator[Row]:
     if available_cores() >= 2:
         dataset = ImageSegDataset(inputs.tree(640), "all")
-        epochs = [partial(_epoch, DataLoader(dataset, batch_size=16, num_workers=count)) for count in (1, 2)]
+        loaders = (DataLoader(dataset, 16, num_workers=count, persistent_workers=True) for count in (1, 2))
+        epochs = [partial(_epoch, loader) for loader in loaders]
         one, two = in_turns(*epochs, rounds=3)
         yield ratio_row("DataLoader, 640 samples, one worker against two", one, two, 1.7)
 

@@ -1,6 +1,8 @@
 """The package as a whole: its start, its demo and its runner."""
 
 import errno
+import importlib
+import inspect
 import re
 import threading
 
@@ -27,6 +29,15 @@ def test_starting_loads_neither_torch_nor_numba(arguments):
 def test_every_public_name_loads():
     names = [getattr(uavscenes, name).__name__.removeprefix("uavscenes.") for name in uavscenes.__all__]
     assert names == uavscenes.__all__
+
+
+@pytest.mark.parametrize("package", ["", ".metrics", ".simulation", ".tracking", ".uavdb"])
+def test_every_public_signature_can_be_inspected(package):
+    module = importlib.import_module(f"uavscenes{package}")
+    public = [getattr(module, name) for name in module.__all__]
+    members = [member for kind in filter(inspect.isclass, public) for _, member in inspect.getmembers(kind)]
+    functions = [each for each in public + members if inspect.isfunction(each) or inspect.ismethod(each)]
+    assert [inspect.signature(each) for each in functions if each.__module__.startswith("uavscenes")]
 
 
 def test_demo(tmp_path):

@@ -4,16 +4,13 @@ import contextlib
 import functools
 import threading
 from collections.abc import Callable
-from typing import Any, Generic, ParamSpec, TypeVar
-
-P = ParamSpec("P")
-R = TypeVar("R")
+from typing import Any
 
 _LOADING = threading.Lock()
 _NEWEST_KNOWN = 0, 68  # numba, whose cache has no public interface
 
 
-class kernel(Generic[P, R]):
+class kernel[**P, R]:
     """Decorator: `numba.njit`, cached on disk and free of the GIL, with numba imported at the first call.
 
     numba checks no index, so a kernel that sees a file's bytes must check its own. A kernel cannot

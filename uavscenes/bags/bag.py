@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 from ..errors import FormatError, MissingDataError, UAVScenesError, UsageError, listed, warn
 from ..files import StrPath
@@ -18,8 +18,6 @@ from .messages.camera_info import CameraInfo
 from .messages.images import Image
 from .messages.navigation import Attitude, Fix, Imu, RtkHeading, RtkQuality
 from .stream import Records, Stream
-
-T = TypeVar("T")
 
 
 class Topic(NamedTuple):
@@ -115,7 +113,7 @@ class Bag:
                 return found[0] if next(self.images()).pixels().shape[:2] == (info.height, info.width) else None
         return None
 
-    def stream(self, kind: Kind[T], topic: str | None = None) -> Stream[T]:
+    def stream[T](self, kind: Kind[T], topic: str | None = None) -> Stream[T]:
         """A topic's messages, for fetching by position."""
         if (topic := topic or self.default_topic(kind)) is None:
             raise MissingDataError(f"{self.source}: no {kind.noun} topic; {self.describe_topics()}")

@@ -21,11 +21,11 @@ class Clock(NamedTuple):
     last: int
     lag: int
 
-    def is_apart_from(self, other: "Clock") -> bool:
+    def is_apart_from(self, other: Clock) -> bool:
         """Whether more than a second lies between the two ranges of stamps."""
         return self.first > other.last + SECOND or self.last < other.first - SECOND
 
-    def offset_to(self, other: "Clock") -> int | None:
+    def offset_to(self, other: Clock) -> int | None:
         """About what must be added to these stamps to put them on the other's clock; None if they are on it.
 
         Record times may have been rewritten, so the stamps' own ranges must tell the same story.

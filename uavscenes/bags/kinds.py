@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from .messages import navigation
 from .messages.camera_info import decode_camera_info
@@ -11,11 +10,9 @@ from .messages.livox import decode_livox
 from .messages.point_cloud import decode_point_cloud
 from .messages.wire import Message
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True, eq=False)
-class Kind(Generic[T]):
+class Kind[T]:
     """Without a header a type is a bare number, so only `usual_topic` is known to be of this kind."""
 
     noun: str

@@ -1,7 +1,7 @@
 """One topic's messages, by position."""
 
 from collections.abc import Iterator, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from .containers.compression import ZSTD_MAGIC, decompress_start
 from .containers.container import Container
 from .kinds import Kind
 from .messages.wire import STAMP_END, Message
-
-T = TypeVar("T")
 
 
 class Origin(NamedTuple):
@@ -66,7 +64,7 @@ class Records:
         return data
 
 
-class Stream(Records, Generic[T]):
+class Stream[T](Records):
     """Decoded messages. With `record_time` they are stamped with the time of their recording."""
 
     def __init__(

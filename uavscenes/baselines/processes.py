@@ -6,7 +6,7 @@ import importlib
 import os
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import distributed, nn
@@ -17,8 +17,6 @@ from ..datasets.loader import DeviceLoader, usual_workers, worker_start
 from ..devices import chosen_device
 from ..errors import one_of
 from ..jobs.runner import progress_bar
-
-T = TypeVar("T")
 
 _PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _PATIENCE = timedelta(hours=6)  # the others wait while the first scores
@@ -46,7 +44,7 @@ class Processes:
         spare = 0 if self.device.type == "cpu" else usual_workers(int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
         self.workers = spare if workers is None else workers
 
-    def own(self, items: Sequence[T]) -> Sequence[T]:
+    def own[T](self, items: Sequence[T]) -> Sequence[T]:
         return items[self.rank :: self.count]
 
     def batches(self, dataset: Dataset[Any], indices: Sequence[Sequence[int]], label: str) -> Iterable[Any]:
@@ -71,14 +69,14 @@ class Processes:
         for buffer in model.buffers() if self.count > 1 else ():
             distributed.broadcast(buffer, 0)
 
-    def gathered(self, value: T) -> list[T]:
+    def gathered[T](self, value: T) -> list[T]:
         """Every process's value. It also waits for them all."""
         values = [value] * self.count
         if self.count > 1:
             distributed.all_gather_object(values, value)
         return values
 
-    def merged(self, own: dict[int, T]) -> dict[int, T]:
+    def merged[T](self, own: dict[int, T]) -> dict[int, T]:
         """All the processes' entries."""
         return {index: value for part in self.gathered(own) for index, value in part.items()}
 

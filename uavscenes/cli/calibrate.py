@@ -33,7 +33,7 @@ def calibrate(
     if out and len(names) > 1:
         raise UsageError("--out holds one run's camera; name the run with --sequence")
 
-    def fit(name: str) -> "CalibrationReport":
+    def fit(name: str) -> CalibrationReport:
         return job.calibrate(
             data, name, pairs=pairs, out=out, dry_run=dry_run, overwrite=overwrite, workers=workers, progress=not quiet
         )
@@ -45,7 +45,7 @@ def calibrate(
     exit_on(errors)
 
 
-def _print(report: "CalibrationReport") -> None:
+def _print(report: CalibrationReport) -> None:
     from ..jobs.calibrate.job import IN_USE
 
     size = f"{report.camera.width} x {report.camera.height}"

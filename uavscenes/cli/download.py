@@ -55,7 +55,7 @@ def download(
     exit_on(report.errors)
 
 
-def _announce(report: "DownloadReport") -> None:
+def _announce(report: DownloadReport) -> None:
     rows = [
         (name, str(part.files), amount(part.transfer), amount(part.size), str(part.kept))
         for name, part in report.parts.items()

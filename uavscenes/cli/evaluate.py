@@ -147,7 +147,7 @@ def evaluate(
     return None
 
 
-def print_result(result: "Result", as_json: bool) -> None:
+def print_result(result: Result, as_json: bool) -> None:
     from ..evaluation import display
 
     if as_json:

@@ -64,7 +64,7 @@ def extract(
         )
     errors: list[UAVScenesError] = []
 
-    def done(report: "ExtractReport") -> None:
+    def done(report: ExtractReport) -> None:
         errors.extend(report.errors)
         _print(report)
 
@@ -72,7 +72,7 @@ def extract(
     exit_on(errors + failed)
 
 
-def _print(report: "ExtractReport") -> None:
+def _print(report: ExtractReport) -> None:
     print(f"{report.run}: {report.written} frames written, {report.kept} already there, in {report.folder}")
     print(f"  unpaired: {report.unpaired_images} images, {report.unpaired_scans} scans; {report.fixes} position fixes")
     print(f"  topics: {listed(report.topics)}")

@@ -56,7 +56,7 @@ def info(
     exit_on(errors)
 
 
-def _tree_at(path: Path) -> "UAVScenes | None":
+def _tree_at(path: Path) -> UAVScenes | None:
     """A folder with bags in it is those bags."""
     from ..bags.parts import files_of
     from ..release.tree import UAVScenes
@@ -71,7 +71,7 @@ def _tree_at(path: Path) -> "UAVScenes | None":
     return None
 
 
-def _lines(summary: "BagSummary") -> Iterator[str]:
+def _lines(summary: BagSummary) -> Iterator[str]:
     from ..formats.stamps import format_range, format_stamp
 
     if summary.start is None:
@@ -104,7 +104,7 @@ def _lines(summary: "BagSummary") -> Iterator[str]:
             yield f"  The clocks of {first} and {second} {problem}; extract needs {fix}--record-time."
 
 
-def _taken(choice: "Choice") -> str:
+def _taken(choice: Choice) -> str:
     if choice.topic or not choice.candidates:
         return choice.topic or "none"
     return f"choose with {choice.option}"

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 _HEADINGS = ("Run", "Interval", "Frames", "Released", "Images", "Masks", "Scans", "Labels", "Poses", "RTK")
 
 
-def tree_lines(census: "Census") -> Iterator[str]:
+def tree_lines(census: Census) -> Iterator[str]:
     yield f"{printable(census.root)}: {len({run.name for run in census.runs})} run(s)"
     rows = [
         (run.name, *map(_cell, (run.interval, run.frames, run.released_frames, *run.fields.values())))

@@ -51,7 +51,7 @@ def pack(
     return exit_on(report.errors)
 
 
-def _announce(report: "PackReport") -> None:
+def _announce(report: PackReport) -> None:
     print(f"{report.frames} frames to pack, and {report.kept} packed already")
     print(f"needs about {amount(report.size)} in {report.folder}, where {amount(report.free)} are free", flush=True)
 

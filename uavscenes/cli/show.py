@@ -105,7 +105,7 @@ def view(
     exit_on(errors)
 
 
-def _one_run(data: "UAVScenes", names: list[str] | None, predictions: Path | None = None) -> "Sequence":
+def _one_run(data: UAVScenes, names: list[str] | None, predictions: Path | None = None) -> Sequence:
     """By default the first that has frames, and predictions if there are any."""
     if names and len(set(names)) > 1:
         raise UsageError(f"one run is shown at a time; got {listed(names)}")

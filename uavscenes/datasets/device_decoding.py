@@ -27,7 +27,7 @@ class Undecoded:
     placements: list[Placement]
 
     @classmethod
-    def of(cls, frame: Frame, placement: Placement) -> "Undecoded":
+    def of(cls, frame: Frame, placement: Placement) -> Undecoded:
         file = frame.file(Modality.IMAGE)
         content = file.read()
         with naming(file.path):
@@ -38,7 +38,7 @@ class Undecoded:
         return cls(torch.frombuffer(data, dtype=torch.uint8), [len(data)], [file.path], [placement])
 
     @classmethod
-    def joined(cls, parts: Sequence["Undecoded"]) -> "Undecoded":
+    def joined(cls, parts: Sequence[Undecoded]) -> Undecoded:
         lists = (
             [item for part in parts for item in getattr(part, name)] for name in ("lengths", "paths", "placements")
         )

@@ -26,7 +26,7 @@ class Parcel:
     places: dict[str, tuple[int, tuple[int, ...], torch.dtype]]
     rest: Sample
 
-    def pin_memory(self) -> "Parcel":
+    def pin_memory(self) -> Parcel:
         return replace(self, buffer=self.buffer.pin_memory())
 
     def unpacked(self, device: torch.device) -> Sample:

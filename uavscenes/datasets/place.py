@@ -65,7 +65,7 @@ class PlaceRecognitionDataset(FrameDataset):
 
     def tuples(
         self, negatives: int = 10, *, positive_radius: float = 10, negative_radius: float = PLACE_RADIUS
-    ) -> "PlaceTuples":
+    ) -> PlaceTuples:
         """A dataset for triplet and contrastive losses."""
         return PlaceTuples(self, negatives, positive_radius, negative_radius)
 

@@ -22,8 +22,8 @@ class FrameScore(NamedTuple):
     run: str
     stamp: int
     value: float
-    frame: "Frame | None" = None
-    evidence: "File | Frame | None" = None
+    frame: Frame | None = None
+    evidence: File | Frame | None = None
 
 
 class Ranking(NamedTuple):

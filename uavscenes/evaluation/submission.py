@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from ..errors import PredictionError, UsageError, listed
 from ..files import StrPath
@@ -13,16 +13,13 @@ from .result import Ranking, Result
 if TYPE_CHECKING:
     from ..release.selection import Root
 
-T = TypeVar("T")
-R = TypeVar("R")
-
 
 @dataclass
 class Submission:
     """One call of `evaluate`. Faults gather in `problems`, so that all are told at once."""
 
     task: str
-    root: "Root"
+    root: Root
     all_predictions: list[StrPath]
     split: str
     sequences: Iterable[str] | None
@@ -39,13 +36,13 @@ class Submission:
             raise UsageError(f"{self.task} takes one path of predictions; got {listed(self.all_predictions)}")
         return self.all_predictions[0]
 
-    def run(self, work: Callable[[T], R], items: Sequence[T], unit: str = "frame") -> list[R]:
+    def run[T, R](self, work: Callable[[T], R], items: Sequence[T], unit: str = "frame") -> list[R]:
         """The results for all items, or an error that names all problems so far."""
         results = self.attempt(work, items, unit)
         self.stop_on_problems()
         return results
 
-    def attempt(self, work: Callable[[T], R], items: Sequence[T], unit: str = "frame") -> list[R]:
+    def attempt[T, R](self, work: Callable[[T], R], items: Sequence[T], unit: str = "frame") -> list[R]:
         """The results of the items that have no problem."""
         results, errors = runner.run(
             work,

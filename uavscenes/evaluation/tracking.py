@@ -2,6 +2,7 @@
 
 import os
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
@@ -59,7 +60,7 @@ def score(submission: Submission, protocol: str = "webuav-3m") -> Result:
         "missing_sequences": found.unlabelled,
     }
     curves = {name: scores.trackers[name].score.curves for name in ranked}
-    details = {
+    details: dict[str, dict[str, Any]] = {
         name: {"predictions": str(trackers[name].path), "metrics": overall[name], "curves": curves[name]}
         | {f"per_{kind}": rows for kind, rows in tables[name].items()}
         | {"scenario_curves": scores.scenario_curves(name) if "scenario" in tables[name] else {}}

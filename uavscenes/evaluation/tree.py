@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ..errors import MissingDataError, listed
 from ..formats.stamps import format_stamp
@@ -13,8 +13,6 @@ from ..release.selection import Selection
 from ..release.storage import DiskFile, File
 from .result import Result
 from .submission import Submission
-
-S = TypeVar("S", bound=Score)
 
 
 class TreeSubmission(Submission):
@@ -87,7 +85,9 @@ class TreeSubmission(Submission):
         return found
 
 
-def merged_by_run(frames: Iterable[Frame], scores: Iterable[S], new: Callable[[], S]) -> tuple[S, dict[str, Metrics]]:
+def merged_by_run[S: Score](
+    frames: Iterable[Frame], scores: Iterable[S], new: Callable[[], S]
+) -> tuple[S, dict[str, Metrics]]:
     """The frames' scores as one, and each run's metrics."""
     runs: dict[str, S] = {}
     for frame, score in zip(frames, scores, strict=True):

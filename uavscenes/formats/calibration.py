@@ -112,7 +112,7 @@ def _numbers(fields: dict[Any, Any], key: str, *counts: int) -> Float64:
         raise FormatError(f"the key {key} is missing; found {listed(fields)}")
     try:
         values = np.array(fields[key], np.float64).ravel()
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         values = np.array([np.nan])
     if not np.isfinite(values).all():
         raise FormatError(f"{key}: expected numbers separated by commas, found {fields[key]!r}")

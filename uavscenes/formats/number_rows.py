@@ -38,7 +38,7 @@ def parse_rows(texts: Sequence[bytes], columns: int) -> list[Float64 | None]:
         regular = form in forms and separators[start:stop] == form * ((stop - start) // columns)
         return values[start:stop].reshape(-1, columns) if regular else None
 
-    return list(map(rows, [0, *stops], stops))
+    return list(map(rows, [0, *stops], stops, strict=False))
 
 
 def _short_decimals(text: UInt8, starts: Int64, lengths: Int64) -> tuple[Float64, Bool]:

@@ -23,8 +23,8 @@ Columns = dict[str, Array]
 
 class _Property(NamedTuple):
     name: str
-    type: "np.dtype[np.generic]"
-    length: "np.dtype[np.generic] | None"
+    type: np.dtype[np.generic]
+    length: np.dtype[np.generic] | None
     """The type of a list's count."""
 
 

@@ -5,14 +5,11 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
 from ..arrays import Bytes, Float64
 from ..errors import FormatError, listed
-
-T = TypeVar("T")
 
 _NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 _NUMBER_CHARACTERS = re.compile(r"[0-9eE+.-]*")
@@ -32,7 +29,7 @@ class Table:
     lines: list[int]
     header: list[str]
 
-    def convert(self, name: str, parse: Callable[[str], T]) -> list[T]:
+    def convert[T](self, name: str, parse: Callable[[str], T]) -> list[T]:
         """Parse one column, adding the line to a `FormatError`."""
         values = []
         for line, cell in zip(self.lines, self.columns[name], strict=True):

@@ -1,7 +1,5 @@
 """OpenCV's pinhole camera with radial and tangential distortion."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache

@@ -1,7 +1,5 @@
 """Rigid transforms."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -80,7 +78,7 @@ class Pose:
         return cls(matrix)
 
     @classmethod
-    def from_quaternion(cls, quaternion: Quaternion, translation: ArrayLike = (0, 0, 0)) -> Pose:
+    def from_quaternion(cls, quaternion: "Quaternion", translation: ArrayLike = (0, 0, 0)) -> Pose:
         """From a `pyquaternion.Quaternion`, whose named parts leave no doubt about their order."""
         if not hasattr(quaternion, "rotation_matrix"):
             raise UsageError("four bare numbers can be wxyz or xyzw; pass Quaternion(w=, x=, y=, z=)")
@@ -109,7 +107,7 @@ class Pose:
         return self._matrix[:3, 3].copy()
 
     @property
-    def quaternion(self) -> Quaternion:
+    def quaternion(self) -> "Quaternion":
         """The orientation as a unit `pyquaternion.Quaternion` with w >= 0."""
         from pyquaternion import Quaternion
 

@@ -42,7 +42,7 @@ class Scan:
     def line(self) -> Array | None:
         return self._first("line", "ring", "channel")
 
-    def without_noise(self, level: NoiseLevel = "likely") -> "Scan":
+    def without_noise(self, level: NoiseLevel = "likely") -> Scan:
         """Without the points that a Livox Avia tags as most `likely` noise, or with `any` sign of it."""
         if level not in ("likely", "any"):
             raise UsageError(f"the noise level is 'likely' or 'any'; got {level!r}")

@@ -29,7 +29,7 @@ class Pair(NamedTuple):
     second_from_first: Pose
     depths: Float64
 
-    def thinned(self, most: int) -> "Pair":
+    def thinned(self, most: int) -> Pair:
         step = -(-len(self.first) // most)
         return Pair(self.first[::step], self.second[::step], self.second_from_first, self.depths[::step])
 

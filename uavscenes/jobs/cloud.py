@@ -26,7 +26,7 @@ class Cloud(NamedTuple):
     points: Float32
     colors: UInt8
 
-    def where(self, rows: Int64) -> "Cloud":
+    def where(self, rows: Int64) -> Cloud:
         return Cloud(self.points.take(rows, axis=0), self.colors.take(rows, axis=0))
 
 

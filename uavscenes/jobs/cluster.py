@@ -73,7 +73,7 @@ def _connected(scheduler: Any) -> Iterator[Any]:
         yield client
     except distributed.KilledWorker:
         raise NetworkError(f"{address}: several workers died on one task. They may need more memory.") from None
-    except (CancelledError, distributed.comm.CommClosedError, distributed.client.ClosedClientError):
+    except CancelledError, distributed.comm.CommClosedError, distributed.client.ClosedClientError:
         raise NetworkError(f"{address}: the scheduler is gone. The same command resumes the work.") from None
     except FileNotFoundError as error:
         raise NetworkError(f"{error.filename}: not found. The workers of {address} must share its folder.") from None

@@ -1,19 +1,17 @@
 """What became of one item of a job."""
 
 from collections.abc import Callable
-from typing import Any, Generic, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 from ..errors import NetworkError, UAVScenesError
 
-R = TypeVar("R")
 
-
-class Outcome(NamedTuple, Generic[R]):
+class Outcome[R](NamedTuple):
     result: R
     error: UAVScenesError | None = None
 
 
-def attempt(work: Callable[[Any], R], item: object) -> Outcome[R]:
+def attempt[R](work: Callable[[Any], R], item: object) -> Outcome[R]:
     """Catches only bad input. A lost connection would fail every other item as well."""
     try:
         return Outcome(work(item))

@@ -6,15 +6,12 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from contextvars import ContextVar, copy_context
-from typing import Any, TypeVar
+from typing import Any
 
 from tqdm import tqdm
 
 from ..errors import UAVScenesError, UsageError
 from .outcomes import Outcome, attempt
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 Scheduler = Any
 """A Dask scheduler's address or a `distributed.Client`; None for this machine's cores."""
@@ -36,7 +33,7 @@ def progress_bar(total: int, label: str, unit: str, shown: bool, delay: float = 
     return _Bar(items, label, total, unit=unit, unit_scale=unit == "B", disable=hidden, mininterval=pause, delay=delay)
 
 
-def run(
+def run[T, R](
     work: Callable[[T], R],
     items: Sequence[T],
     *,
@@ -83,7 +80,7 @@ def run(
     return results, errors
 
 
-def run_all(work: Callable[[T], R], items: Sequence[T], **options: Any) -> list[R]:
+def run_all[T, R](work: Callable[[T], R], items: Sequence[T], **options: Any) -> list[R]:
     """As `run`, for work that is of no use unless every item succeeds."""
     results, errors = run(work, items, **options)
     if errors:
@@ -97,7 +94,7 @@ def pause(seconds: float = 0) -> None:
         raise CancelledError
 
 
-def _on_threads(
+def _on_threads[T, R](
     work: Callable[[T], R], items: Sequence[T], take: Callable[[Outcome[R]], None], workers: int, lead: int
 ) -> None:
     """No item starts more than `lead` ahead of the first that is not yet taken, which bounds the memory."""

@@ -92,7 +92,7 @@ def _resampled(
     if image.shape == shape:
         values = at(rows, columns)
     else:
-        (top, bottom, down), (left, right, across) = map(_neighbours, (rows, columns), shape, image.shape)
+        (top, bottom, down), (left, right, across) = map(_neighbours, (rows, columns), shape, image.shape, strict=True)
         upper, lower = (at(y, left) * (1 - across) + at(y, right) * across for y in (top, bottom))
         values = upper * (1 - down) + lower * down
     return 1 / values if inverse else values, clamped

@@ -1,7 +1,5 @@
 """The frames of one run."""
 
-from __future__ import annotations
-
 import collections.abc
 import operator
 from collections.abc import Iterator

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import deflate
 import numpy as np
@@ -16,8 +16,6 @@ import numpy as np
 from ..arrays import Array, Bytes
 from ..errors import MissingDataError, naming
 from ..formats.limits import check_byte_count
-
-T = TypeVar("T")
 
 
 def content_id(size: Any, crc: Any) -> Any:
@@ -66,7 +64,7 @@ class File(ABC):
     def _unreadable(self, error: OSError) -> MissingDataError:
         return MissingDataError(f"{self.path}: cannot be read: {error.strerror}")
 
-    def decode(self, decoder: Callable[[Bytes], T], limit: int | None = None) -> T:
+    def decode[T](self, decoder: Callable[[Bytes], T], limit: int | None = None) -> T:
         """`decoder(content)`, with this file's name on its errors."""
         data = self.read(limit)
         with naming(self.path):

@@ -87,7 +87,7 @@ def unpacking(stream: IO[bytes], info: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
     try:
         with zipfile.ZipExtFile(stream, "r", info) as content:
             yield cast(IO[bytes], content)
-    except (zipfile.BadZipFile, zlib.error, EOFError):
+    except zipfile.BadZipFile, zlib.error, EOFError:
         raise FormatError("the member fails its checksum. Download it again.") from None
 
 

@@ -78,7 +78,7 @@ class Scenery:
                 lot, use = road[at] + side * left * random.uniform(17, 24), random.random()
                 if use < 0.5:
                     size = random.uniform(10, 17), random.uniform(7, 11), random.uniform(3.5, 8)
-                    gable = random.choice([0, 2.0, 2.8])
+                    gable = float(random.choice([0, 2.0, 2.8]))
                     self._place("roof", random.choice(_ROOFS), lot, size, heading, gable=gable)
                 elif use < 0.6 and self._pave("car park", lot, (18, 12), heading):
                     for bay in random.choice([-6, -3, 0, 3, 6], 3, replace=False):

@@ -141,7 +141,7 @@ def _box(answer: Any, frame: int) -> Float64:
             return np.zeros(4)
         if len(values) == 4 and np.isfinite(values).all():
             return values
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise UsageError(f"frame {frame}: update must return a finite box, (found, box) or None; got {repr(answer)[:80]}")
 

@@ -138,7 +138,7 @@ def _bins(scenarios: list[Float64]) -> list[Int64]:
     """For each scenario, the bin of each frame."""
     indicators = list(np.concatenate(scenarios).T)
     indicators[_OCCLUSION] = np.concatenate([after_occlusion(rows[:, _OCCLUSION]) for rows in scenarios])
-    return list(map(nearest_bins, indicators, tracks.SCENARIOS.values()))
+    return list(map(nearest_bins, indicators, tracks.SCENARIOS.values(), strict=True))
 
 
 def _sums(bins: list[Int64], weights: Float64 | None = None) -> Float64:

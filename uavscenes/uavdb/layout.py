@@ -19,7 +19,7 @@ class LabelFiles(NamedTuple):
     second_image: Path
 
     @classmethod
-    def of(cls, root: Path, split: str, stem: str) -> "LabelFiles":
+    def of(cls, root: Path, split: str, stem: str) -> LabelFiles:
         kinds = ("labels", "txt"), ("images", "jpg")
         return cls(*(top / kind / split / f"{stem}.{end}" for top in (root, root / SEGMENT) for kind, end in kinds))
 

@@ -73,7 +73,7 @@ class Sam2:
             some, own = windows[start : start + self.batch_size], prompts[start : start + self.batch_size]
             corners = [self._in_input(at, [box[:2], box[:2] + box[2:]]) for at, box in zip(some, own, strict=True)]
             logits, scores = self._logits(some, input_boxes=np.reshape(corners, (-1, 1, 4)))
-            masks += map(self._chosen, some, own, logits, scores)
+            masks += map(self._chosen, some, own, logits, scores, strict=True)
         return masks
 
     def box_at(self, image: UInt8, point: Float64) -> Float64:

@@ -1,7 +1,7 @@
 """The codecs of bag chunks, messages and files."""
 
 import bz2
-import sys
+from compression import zstd
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +10,6 @@ import lz4.frame
 from ...arrays import Bytes
 from ...errors import FormatError
 from ...formats.limits import MAX_BYTES, check_byte_count
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _DECOMPRESSORS: dict[str, Any] = {
@@ -55,6 +50,6 @@ def unpack_zstd_file(source: Path, target: Path) -> bool:
         try:
             while content := packed.read1(_PIECE):
                 unpacked.write(content)
-        except (EOFError, zstd.ZstdError):
+        except EOFError, zstd.ZstdError:
             return False
     return True

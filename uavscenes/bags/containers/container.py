@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
@@ -63,16 +63,13 @@ class _Handle(Protocol):
     def close(self) -> None: ...
 
 
-H = TypeVar("H", bound=_Handle)
-
-
-class Handles(Generic[H]):
+class Handles[H: _Handle]:
     """Open files or connections, lent out so that no two threads or forked processes share one.
 
     Only the files opened last stay open, since a recording can have more parts than a process may hold.
     """
 
-    _recent: ClassVar[deque["Handles[Any]"]] = deque()
+    _recent: ClassVar[deque[Handles[Any]]] = deque()
 
     def __init__(self, opener: Callable[[], H]) -> None:
         self._open, self._process = opener, os.getpid()

@@ -6,15 +6,12 @@ import struct
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
 from ...arrays import Array, Bytes
 from ...errors import FormatError
 from .container import LOCATION, Channel, Container, Handles
-
-T = TypeVar("T")
 
 MAGIC = b"SQLite format 3\0"
 
@@ -66,7 +63,7 @@ class SqliteFile(Container):
         self.cut = f"the database is cut short. {len(rows)} whole messages were recovered; whatever followed is lost"
         return np.array(rows, LOCATION)
 
-    def _ask(self, query: Callable[[sqlite3.Connection], T]) -> T:
+    def _ask[T](self, query: Callable[[sqlite3.Connection], T]) -> T:
         try:
             database = self._connections.take()
             try:

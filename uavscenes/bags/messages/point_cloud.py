@@ -48,7 +48,7 @@ def _point_type(fields: list[tuple[str, int, int, int]], order: str, point_step:
     formats, offsets = [value[:2] for value in layout.values()], [value[2] for value in layout.values()]
     try:
         return np.dtype({"names": list(layout), "formats": formats, "offsets": offsets, "itemsize": point_step})
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise FormatError(f"the cloud's fields do not fit in its points of {point_step} bytes") from None
 
 

@@ -24,7 +24,7 @@ class Pairs(NamedTuple):
     inputs: int
     outputs: int
 
-    def reversed(self) -> "Pairs":
+    def reversed(self) -> Pairs:
         return Pairs([pair and pair[::-1] for pair in self.by_offset], self.outputs, self.inputs)
 
     def blocks(self, features: torch.Tensor) -> Iterator[tuple[int, torch.Tensor, torch.Tensor]]:
@@ -55,7 +55,7 @@ class Grid:
         return Pairs([*before, None, *(pair[::-1] for pair in before[::-1])], len(keys), len(keys))
 
     @cached_property
-    def coarser(self) -> tuple["Grid", Pairs]:
+    def coarser(self) -> tuple[Grid, Pairs]:
         """The grid of cells twice as large, and the pairs of a 2 x 2 x 2 kernel that leads there."""
         halved = torch.cat([self.cells[:, :1], self.cells[:, 1:] >> 1], dim=1)
         distinct, parents = _keys(halved)[0].unique(return_inverse=True)

@@ -40,7 +40,7 @@ class GeometricLocaliser(Localiser):
         super().__init__(settings)
         self._vlad, self._map = Vlad(128), dict[str, Any]()
 
-    def to(self, *_: Any, **__: Any) -> "GeometricLocaliser":
+    def to(self, *_: Any, **__: Any) -> GeometricLocaliser:
         return self  # OpenCV's work is on the CPU
 
     def state_dict(self, *_: Any, **__: Any) -> dict[str, torch.Tensor]:  # type: ignore[override]

@@ -138,4 +138,5 @@ class Geotags(Format):
         for run in self._runs:
             names = [Path(frame.file(Modality.IMAGE).path).name for frame in run]
             for file, (header, line) in layouts.items():
-                yield f"{run.name}/{file}", "".join([header, *map(line.format, names, *run.rtk[:, :3].T)]).encode()
+                rows = map(line.format, names, *run.rtk[:, :3].T, strict=True)
+                yield f"{run.name}/{file}", "".join([header, *rows]).encode()

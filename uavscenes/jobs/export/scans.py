@@ -116,7 +116,7 @@ class SemanticKitti(_Scans):
             "name": "uavscenes",
             "labels": dict(zip(labels, [*classes.names, "unlabeled"], strict=True)),
             "color_map": dict(zip(labels, classes.colorize(np.array(labels))[:, ::-1].tolist(), strict=True)),
-            "content": dict(zip(labels, (counts[labels] / max(counts.sum(), 1)).tolist(), strict=True)),
+            "content": dict(zip(labels, (counts[labels] / max(int(counts.sum()), 1)).tolist(), strict=True)),
             "learning_map": dict.fromkeys(labels, 0) | {label: number for number, label in inverse.items()},
             "learning_map_inv": inverse,
             "learning_ignore": {number: number == 0 for number in inverse},

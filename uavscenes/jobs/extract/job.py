@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ...bags import kinds
 from ...bags.bag import Bag
@@ -24,8 +24,6 @@ from .options import NO_TOPIC, ExtractOptions
 from .sensor import Sensor
 from .settings import settings_for
 from .writer import RunWriter
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -144,7 +142,7 @@ def _extract(bag: Bag, name: str | None, out: Path, options: ExtractOptions) -> 
     )
 
 
-def _stream(bag: Bag, kind: Kind[T], topic: str | None) -> Stream[T] | None:
+def _stream[T](bag: Bag, kind: Kind[T], topic: str | None) -> Stream[T] | None:
     if topic == NO_TOPIC or (topic := topic or bag.default_topic(kind)) is None:
         return None
     if not len(stream := bag.stream(kind, topic)):

@@ -44,7 +44,7 @@ def plan_frames(images: Sensor[Any] | None, scans: Sensor[Any] | None, run: str,
     scan_stamps = scans.stamps if scans else stamps
     partners, close = _pair(images, scans, options) if images and scans else (stamps, stamps >= 0)
     inside = _window(stamps, stamps[close][0], options)
-    pairs = list(map(Pair, stamps[inside & close].tolist(), partners[inside & close].tolist()))
+    pairs = list(map(Pair, stamps[inside & close].tolist(), partners[inside & close].tolist(), strict=True))
     unused = _window(scan_stamps - offset, stamps[close][0], options) & ~np.isin(scan_stamps, partners[close])
     unpaired = int((inside & ~close).sum()), int(unused.sum())
     if options.like is not None:
@@ -125,4 +125,4 @@ def _pairs_like(released: Sequence, images: Sensor[Any] | None, scans: Sensor[An
             f"the bag lacks the image or scan of {(~present).sum()} of the {len(stamps)} frames of {released.name} in "
             f"{released.run.root}: {listed(map(format_stamp, stamps[~present]), 3)}. Is it that run's bag, and whole?"
         )
-    return list(map(Pair, stamps.tolist(), partners.tolist()))
+    return list(map(Pair, stamps.tolist(), partners.tolist(), strict=True))

@@ -1,7 +1,7 @@
 """The first pass over a bag: which message has which stamp."""
 
 from collections.abc import Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +10,8 @@ from ...bags.stream import Origin, Stream
 from ...errors import UAVScenesError, warn
 from .. import runner
 
-T = TypeVar("T")
 
-
-class Sensor(Generic[T]):
+class Sensor[T]:
     """A topic's messages by stamp, once `index` has run. `stamps` are sorted and distinct."""
 
     stamps: Int64

@@ -1,7 +1,5 @@
 """The pack: frames' fields, already decoded, in the cache. `Frame` looks here first, and `jobs.pack` fills it."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager

@@ -94,7 +94,7 @@ class Shelf:
                 if entry.rows
                 else np.empty(shape, self._dtype)
             )
-        except (OSError, ValueError, TypeError):
+        except OSError, ValueError, TypeError:
             return None
         return array if not entry.rows or deflate.crc32(array) == entry.checksum else None
 
