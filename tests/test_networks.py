@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
+import transformers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
@@ -15,6 +16,7 @@ from uavscenes.baselines.networks.backbones import Backbone
 from uavscenes.baselines.networks.sparse import Grid, SparseConv
 from uavscenes.baselines.networks.sparse_nets import MinkLoc, SparseUNet
 from uavscenes.baselines.networks.upernet import UperNet
+from uavscenes.baselines.old_names import with_current_names
 from uavscenes.baselines.settings import chosen_settings
 from uavscenes.baselines.tasks.place import AnyLoc
 from uavscenes.datasets.tensors import normalized
@@ -147,3 +149,25 @@ def test_matches_on_a_real_frame_turned_upside_down(real_data):
     here, there = matches(root_sift(first.descriptors), root_sift(second.descriptors))
     assert len(here) > 500 and np.median(np.abs(first.pixels[here] + second.pixels[there] - (611, 511))) < 0.1
     assert len(matches(root_sift(first.descriptors), root_sift(blank.descriptors))[0]) == 0
+
+
+@pytest.mark.parametrize("is_giant", [False, True])
+def test_dinov2_stored_under_the_names_of_transformers_4_is_migrated(is_giant):
+    config = transformers.Dinov2Config(hidden_size=12, num_hidden_layers=2, use_swiglu_ffn=is_giant)
+    weights = {
+        f"net.{name}": torch.rand_like(each) for name, each in transformers.Dinov2Model(config).named_parameters()
+    }
+    names = {"q_proj": "attention.query", "k_proj": "attention.key", "v_proj": "attention.value"}
+    names |= {"o_proj": "output.dense", "gate_proj": "weights_in", "up_proj": "weights_in", "down_proj": "weights_out"}
+    parts = {}
+    for name, each in weights.items():
+        parts.setdefault(".".join(names.get(word, word) for word in name.split(".")), []).append(each)
+
+    def with_adam(tensors):
+        states = [{"exp_avg": 2 * each, "step": torch.tensor(3.0)} for each in tensors.values()]
+        return tensors | {f"adam/{number}/{key}": state[key] for number, state in enumerate(states) for key in state}
+
+    expected, old = with_adam(weights), with_adam({name: torch.cat(each) for name, each in parts.items()})
+    assert old.keys() != expected.keys()
+    for stored in old, expected:
+        torch.testing.assert_close(with_current_names(stored), expected, rtol=0, atol=0)

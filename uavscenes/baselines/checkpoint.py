@@ -4,17 +4,15 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import torch
 
 from ..errors import FormatError, MissingDataError
 from ..files import write_atomic
 from ..lazy import from_extra
+from .old_names import Tensors, with_current_names
 from .settings import Settings
 
 VERSION = 1
 _KEY = "uavscenes"
-
-Tensors = dict[str, torch.Tensor]
 
 
 class Header(msgspec.Struct):
@@ -52,7 +50,7 @@ def read_header(path: Path) -> Header:
 
 def read_tensors(path: Path) -> Tensors:
     file = _opened(path)
-    return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    return with_current_names({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
 
 
 def _opened(path: Path) -> Any:
