@@ -36,6 +36,7 @@ RUNS = {"sequences": ["AMtown01"], "test_sequences": ["AMtown03"]}
 PLACES = {"sequences": ["AMtown01"], "test_sequences": ["AMtown01", "AMtown02", "AMtown03"]}
 TINY = {"backbone": "test_resnet", "pretrained": False, "size": 64}
 SEGMENTER = TINY | {"channels": 16, "batch_size": 4, "learning_rate": 5e-3}
+cpu_only = pytest.mark.skipif(torch.cuda.is_available(), reason="compares exactly; hide the GPU to run it")
 
 
 def flags(options):
@@ -202,6 +203,7 @@ def test_the_geometric_localiser_is_within_half_a_metre_and_says_where_it_fails(
         predict("pose", elsewhere, tmp_path / "run", tmp_path / "out")
 
 
+@cpu_only
 def test_a_killed_run_resumes_to_the_same_weights(loops, segmenter, tmp_path):
     runs = ["--sequence=AMtown01", "--val-sequence=AMtown02", "--test-sequence=AMtown03"]
     command = "-m", "uavscenes", "train", "image-seg", loops, "--out", tmp_path, "--epochs=6", *runs, *flags(SEGMENTER)
@@ -216,6 +218,7 @@ def test_a_killed_run_resumes_to_the_same_weights(loops, segmenter, tmp_path):
     ("task", "options"),
     [("image-seg", SEGMENTER), ("place", TINY | {"model": "fusion", "negatives": 1, "voxel_size": 4})],
 )
+@cpu_only
 def test_two_processes_train_and_score_as_one_predicts(loops, tmp_path, monkeypatch, task, options):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     tested = ["AMtown02", "AMtown03"] if task == "place" else ["AMtown03"]

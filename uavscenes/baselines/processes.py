@@ -28,7 +28,7 @@ class Processes:
         on_gpu = self.device.type == "cuda"
         if on_gpu:
             if self.device.index is None:
-                self.device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+                self.device = chosen_device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}")
             torch.cuda.set_device(self.device)
         usual = ("bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16") if on_gpu else "fp32"
         self.precision = one_of(precision or usual, _PRECISIONS, "precision")
