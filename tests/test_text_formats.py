@@ -272,12 +272,39 @@ def test_a_long_scan_is_checked_in_every_block(seed, at, wrong):
             decode_scan(text[:at] + wrong.encode() + text[at + 1 :])
 
 
-@pytest.mark.parametrize("comment", ["z y x", "Z,Y,X", "made by me\n# columns: z (m) y (m) x (m)", "z y x in metres"])
+@pytest.mark.parametrize("comment", ["z y x", "Z,Y,X", "made by me\n# columns: z (m) y (m) x (m)"])
 def test_a_header_that_savetxt_wrote_as_a_comment_decides_too(comment):
     assert decode_scan(f"# {comment}\n1 2 3\n".encode()).tolist() == [[3, 2, 1]]
 
 
-def test_other_comments_do_not():
+@pytest.mark.parametrize(
+    "comment",
+    [
+        "x y image coordinates",
+        "u, v image coordinates",
+        "box: top left, width, height",
+        "top left, width, height",
+        "origin is top left",
+        "w, h in pixels",
+        "width 1920 height 1080",
+        "rotation order z y x",
+        "x y z in metres",
+    ],
+)
+def test_prose_is_no_header(comment):
+    above = f"# {comment}\n".encode()
+    assert decode_point_track(above + b"1,9.375,200\n").points == {1: (9.375, 200)}
+    assert decode_boxes(above + b"1 2 3 4\n").tolist() == [[1, 2, 3, 4]]
+    assert decode_scan(above + b"1 2 3\n").tolist() == [[1, 2, 3]]
+
+
+@pytest.mark.parametrize(("comments", "cause"), [("z y x in metres", "line 1"), ("x y z\n# z y x", "lines 1, 2")])
+def test_comments_that_leave_the_order_in_doubt_are_refused(comments, cause):
+    with pytest.raises(FormatError, match=cause):
+        decode_scan(f"# {comments}\n1 2 3\n".encode())
+
+
+def test_a_comment_may_name_more_columns_but_not_wrong_ones():
     assert decode_scan(b"# z is up, y left and x forward\n# three columns here\n1 2 3\n# z y x\n").tolist() == [
         [1, 2, 3]
     ]
@@ -297,7 +324,7 @@ def test_a_whole_scan_without_a_last_newline_is_not_cut(ending):
     ("decode", "text"),
     [
         (decode_point_track, b'frame,x,y\n1,"1,100",500\n2,900,500\n'),
-        (decode_point_track, b"b.png 900 500\na.png 1.100 500\n"),
+        (decode_point_track, b"b.png;900;500,5\na.png;1.100;500\n"),
         (decode_boxes, b"900\t20\t40\t60\n1,100\t20\t40\t60\n"),
     ],
 )

@@ -34,7 +34,7 @@ class PointTrack(NamedTuple):
 def decode_point_track(data: Bytes) -> PointTrack:
     text = _FRAME_HEADING.sub("frame", "\n".join(text_lines(data)))
     table = read_table(text.encode(), _COLUMNS, aliases=_ALIASES)
-    table.refuse_digit_grouping()
+    table.refuse_digit_grouping(text)
     xs, ys = table.convert("x", _coordinate), table.convert("y", _coordinate)
     if {"w", "width"} & set(table.header) and not _CENTRE_HEADING.search(text):
         raise FormatError("with a width, x and y may be a box's corner. Give its centre, in columns named cx and cy.")

@@ -17,7 +17,7 @@ _DECIMAL_COMMAS = re.compile(r"[+-]?\d+(,\d+)?( +[+-]?\d+(,\d+)?)+")
 # A row that starts with a spreadsheet's error value, such as #N/A or #DIV/0!, is damaged and not a comment.
 COMMENT = re.compile(r'\s*(#(?!(N/[AD]|NV|[^\s,;a-z]+[!?])([,;\s]|$))|"#[^"]*"[,;\s]*$)')
 _UNIT = re.compile(r"\s*[(\[].*[)\]]$")
-_BETWEEN_NAMES = re.compile(r'\(.*?\)|\[.*?]|[#,;"]')
+_AROUND_NAMES = re.compile(r'\([^()]*\)|\[[^][]*]|[#"]|\b(columns|fields|format):')
 _THOUSANDS = re.compile(r"-?[1-9]\.\d{3}")
 
 
@@ -43,13 +43,18 @@ class Table:
         """Rows x len(names) finite numbers. `parse` replaces `parse_number`, and may accept more."""
         return np.array([self._numbers(name, parse or parse_number) for name in names], np.float64).T
 
-    def refuse_digit_grouping(self) -> None:
-        """Among whole pixels, 1,010 or 1.010 may be a thousand and ten."""
-        cells = [cell for column in self.columns.values() for cell in zip(self.lines, column, strict=True)]
-        pointed = [(line, cell) for line, cell in cells if "." in cell and _NUMBER.fullmatch(cell)]
-        if 0 < len(pointed) < len(cells) and all(_THOUSANDS.fullmatch(cell) for _, cell in pointed):
-            line, cell = pointed[0]
-            raise FormatError(f"line {line}: {cell} may mean {cell.replace('.', '')}. Save it without digit grouping.")
+    def refuse_digit_grouping(self, text: str) -> None:
+        """Among whole pixels, in `text` that a spreadsheet saved, 1,010 or 1.010 may be a thousand and ten."""
+        if not (";" in text or '"' in text or ("\t" in text and "," in text)):
+            return
+        columns = [list(zip(self.lines, column, strict=True)) for column in self.columns.values()]
+        for cells in [*columns, [cell for column in columns for cell in column]]:
+            pointed = [(line, cell) for line, cell in cells if "." in cell and _NUMBER.fullmatch(cell)]
+            if 0 < len(pointed) < len(cells) and all(_THOUSANDS.fullmatch(cell) for _, cell in pointed):
+                line, cell = pointed[0]
+                raise FormatError(
+                    f"line {line}: {cell} may mean {cell.replace('.', '')}. Save it without digit grouping."
+                )
 
     def _numbers(self, name: str, parse: Callable[[str], float]) -> Float64:
         # With only these characters, float() accepts what parse_number does, in a fifth of the time.
@@ -173,22 +178,23 @@ def _header_in(
     wanted: Sequence[str],
     aliases: Mapping[str, str],
 ) -> list[str]:
-    """The names in the last comment that reads as a header of so many columns, as `np.savetxt` writes one."""
-    known = {*layout, *aliases.values()}
-    for number, line in reversed(comments):
-        words = _BETWEEN_NAMES.sub(" ", line.lower()).rpartition(":")[2].split()
+    """The comment that is a name for each of so many columns and no more, as `np.savetxt` writes a header."""
+    headers, doubtful, known = {}, [], {*layout, *aliases.values()}
+    for number, line in comments:
+        text = _AROUND_NAMES.sub(" ", line.lower()).strip(" \t,;")
+        words = re.split(r"\s*[,;]\s*" if "," in text or ";" in text else r"\s+", text)
         names = [aliases.get(word, word) for word in words]
         if len(names) == width and all(names.count(name) == 1 for name in wanted):
-            return names
-        for start in range(len(names)):  # among other words
-            if sorted(run := names[start : start + len(layout)]) == sorted(layout) and width == len(layout):
-                return run
-        misplaced = any(name in known and name != usual for name, usual in zip(names, layout, strict=False))
-        if len(names) == width and misplaced and sum(name in known for name in names) > 1:
-            raise FormatError(
-                f"line {number}: expected a header that names {listed(wanted)}; found {' '.join(words)[:60]!r}"
-            )
-    return []
+            headers[tuple(map(names.index, wanted))] = number, names
+        elif (len(names) == width and known >= set(names) and names != list(layout)) or (
+            sorted(start := words[: len(layout)]) == sorted(layout) and start != list(layout)
+        ):
+            doubtful.append(f"line {number}: expected a header that names {listed(wanted)}; found {line[:60]!r}")
+    if len(headers) > 1:
+        raise FormatError(f"lines {listed(number for number, _ in headers.values())} name the columns differently")
+    if doubtful and not headers:
+        raise FormatError(doubtful[0])
+    return next((names for _, names in headers.values()), [])
 
 
 def _decimal_points(cells: list[str]) -> list[str]:

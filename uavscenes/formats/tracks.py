@@ -76,8 +76,7 @@ def _box_table(lines: list[str]) -> Table:
     if all(_FOUR_CELLS.fullmatch(line) or not line.strip() for line in lines):
         text = text.replace(",", " ")  # the first box is often pasted in with another separator
     table = read_table(text.encode(), _BOX, aliases=_ALIASES)
-    if ";" in text or '"' in text or ("\t" in text and "," in text):  # a spreadsheet's
-        table.refuse_digit_grouping()
+    table.refuse_digit_grouping(text)
     return table
 
 
