@@ -1,4 +1,5 @@
 import io
+import pickle
 import resource
 import shutil
 import sqlite3
@@ -241,3 +242,12 @@ def test_stamps_are_found_deep_in_large_chunks(tmp_path, codec):
     for position in range(12):
         with Bag(path) as bag:
             assert bag.stream(kinds.IMAGES).stamp(position) == START + position
+
+
+@pytest.mark.parametrize("name", [*FILES, *FOLDERS])
+def test_a_pickled_copy_reads_and_closes_by_itself(name, tmp_path):
+    with Bag((FILES | FOLDERS)[name](tmp_path / "recording", RECORDS)) as bag:
+        first = bytes(bag.records("/early").data(0))
+        with pickle.loads(pickle.dumps(bag)) as copy:
+            assert bytes(copy.records("/late").data(0)) == RECORDS[25][3]
+        assert bytes(bag.records("/early").data(0)) == first == RECORDS[0][3]

@@ -58,6 +58,10 @@ class Bag:
             types = dict.fromkeys(part.channels[number].type for part, number in found)
             self.topics[name] = Topic(name, " or ".join(types), sum(part.count(number) for part, number in found))
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker's copy opens files of its own, and must not remove the original's unpacked ones."""
+        return vars(self) | {"_cleanup": ExitStack()}
+
     def images(self, topic: str | None = None) -> Iterator[Image]:
         return iter(self.stream(kinds.IMAGES, topic))
 

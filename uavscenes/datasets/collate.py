@@ -21,10 +21,14 @@ def collate(samples: Sequence[Any]) -> Any:
     """
     if not isinstance(samples[0], dict):
         return default_collate(list(samples))
-    batch = with_point_owners(gathered(samples))
-    for tensor in filter(torch.is_tensor, batch.values()) if get_worker_info() else ():
+    return sendable(with_point_owners(gathered(samples)))
+
+
+def sendable(sample: Sample) -> Sample:
+    """In a worker, its tensors move to shared memory."""
+    for tensor in filter(torch.is_tensor, sample.values()) if get_worker_info() else ():
         shared(tensor)
-    return batch
+    return sample
 
 
 def shared(tensor: torch.Tensor) -> torch.Tensor:

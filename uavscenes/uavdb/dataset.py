@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
+from ..datasets.collate import sendable
 from ..datasets.tensors import Sample, Transform, channels_first, unit_range
 from ..errors import MissingDataError
 from ..files import StrPath
@@ -62,7 +63,7 @@ class UAVDBDataset(Dataset[Sample]):
     @staticmethod
     def collate(samples: Sequence[Sample]) -> tuple[list[torch.Tensor], list[Sample]]:
         """The images, and the rest of each sample."""
-        targets = [dict(sample) for sample in samples]
+        targets = [sendable(dict(sample)) for sample in samples]
         return [target.pop("image") for target in targets], targets
 
 

@@ -5,6 +5,7 @@ from abc import abstractmethod
 from array import array
 from collections import defaultdict, deque
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -47,7 +48,7 @@ class ChunkedFile(Container):
         self._peeked: deque[int] = deque(maxlen=16)
         # For each channel: its index entries, and pairs of a chunk and how many of them lie in it.
         self._entries: dict[int, bytearray] = defaultdict(bytearray)
-        self._runs: dict[int, array[int]] = defaultdict(lambda: array("q"))
+        self._runs: dict[int, array[int]] = defaultdict(partial(array, "q"))
         try:
             self._drop_zero_tail()
             self._load()

@@ -75,6 +75,9 @@ class Handles[H: _Handle]:
         self._open, self._process = opener, os.getpid()
         self._idle: list[H] = []
 
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+        return type(self), (self._open,)
+
     def take(self) -> H:
         if self._process != os.getpid():
             self._idle, self._process = [], os.getpid()
