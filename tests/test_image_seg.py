@@ -112,7 +112,7 @@ def test_torchvision_transforms(painted):
         dataset(painted, transform=both)[0]
 
 
-@pytest.mark.parametrize("start", ["fork", "forkserver"])
+@pytest.mark.parametrize("start", ["fork", "forkserver", "spawn"])
 def test_zips_under_workers(release, tmp_path, start):
     zipped = dataset(zip_tree(release, tmp_path))
     zipped[0]  # whatever this opens must not be shared with the workers

@@ -258,7 +258,7 @@ def test_two_at_once_share_the_work(long_run, decoded):
     assert not decoded and found == load_without_pack(long_run)
 
 
-@pytest.mark.parametrize("start", ["fork", "forkserver"])
+@pytest.mark.parametrize("start", ["fork", "forkserver", "spawn"])
 def test_workers(tree, start):
     expected = list(ImageSegDataset(tree, **ONE))
     pack_tree(tree)
