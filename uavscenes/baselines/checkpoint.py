@@ -4,15 +4,18 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import torch
 
 from ..errors import FormatError, MissingDataError
 from ..files import write_atomic
 from ..lazy import from_extra
-from .old_names import Tensors, with_current_names
+from .old_names import with_current_names
 from .settings import Settings
 
 VERSION = 1
 _KEY = "uavscenes"
+
+Tensors = dict[str, torch.Tensor]
 
 
 class Header(msgspec.Struct):

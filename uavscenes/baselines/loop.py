@@ -12,12 +12,12 @@ from ..datasets.base import FrameDataset
 from ..errors import UsageError
 from ..lazy import from_extra
 from ..metrics.base import Metrics
-from .checkpoint import Header, read_tensors, write_checkpoint
-from .old_names import ADAM, Tensors
+from .checkpoint import Header, Tensors, read_tensors, write_checkpoint
 from .processes import Processes
 from .tasks.base import Trainable
 
 BEST, LAST, LOGS = "model.safetensors", "last.safetensors", "logs"
+_ADAM = "adam/"
 _WARM_UP = 0.05  # of the steps, under the cosine schedule
 
 
@@ -78,7 +78,7 @@ class Loop:
             header.kept = len(header.history)
             write_checkpoint(self._out / BEST, header, weights)
         state = self._optimizer.state_dict()["state"]
-        adam = {f"{ADAM}{number}/{key}": value for number, entry in state.items() for key, value in entry.items()}
+        adam = {f"{_ADAM}{number}/{key}": value for number, entry in state.items() for key, value in entry.items()}
         writer = from_extra("torch.utils.tensorboard", "models").SummaryWriter
         with writer(str(self._out / LOGS), purge_step=len(header.history)) as log:
             for name, value in header.history[-1].items():
@@ -93,7 +93,7 @@ class Loop:
 
     def _restore(self, tensors: Tensors) -> None:
         state: dict[int, dict[str, Any]] = {}
-        for name in [name for name in tensors if name.startswith(ADAM)]:
+        for name in [name for name in tensors if name.startswith(_ADAM)]:
             _, digits, key = name.split("/")
             state.setdefault(int(digits), {})[key] = tensors.pop(name)
         self._model.load_state_dict(tensors)

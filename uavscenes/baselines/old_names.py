@@ -2,9 +2,6 @@
 
 import torch
 
-Tensors = dict[str, torch.Tensor]
-
-ADAM = "adam/"
 _RENAMED = {
     ".attention.attention.query.": ".attention.q_proj.",
     ".attention.attention.key.": ".attention.k_proj.",
@@ -16,7 +13,7 @@ _RENAMED = {
 _JOINED, _HALVES = ".mlp.weights_in.", (".mlp.gate_proj.", ".mlp.up_proj.")
 
 
-def with_current_names(stored: Tensors) -> Tensors:
+def with_current_names(stored: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
     joined_shapes = {tensor.shape for name, tensor in stored.items() if name.endswith(f"{_JOINED}weight")}
     tensors = _with_halved_moments(stored, joined_shapes) if joined_shapes else dict(stored)
     for name in list(tensors):
@@ -27,15 +24,17 @@ def with_current_names(stored: Tensors) -> Tensors:
     return tensors
 
 
-def _with_halved_moments(stored: Tensors, joined_shapes: set[torch.Size]) -> Tensors:
+def _with_halved_moments(stored: dict[str, torch.Tensor], joined_shapes: set[torch.Size]) -> dict[str, torch.Tensor]:
     """Adam's state goes by each parameter's number. A joined layer's weight and bias become two such pairs."""
     moments = (name for name in stored if name.endswith("/exp_avg"))
     joined = [int(name.split("/")[1]) for name in moments if stored[name].shape in joined_shapes]
-    tensors = {name: tensor for name, tensor in stored.items() if not name.startswith(ADAM)}
+    tensors = {name: tensor for name, tensor in stored.items() if "/" not in name}
     for name in stored.keys() - tensors.keys():
-        tensor, (_, digits, key) = stored[name], name.split("/")
-        number = int(digits) + 2 * sum(weight + 1 < int(digits) for weight in joined)
-        is_joined = int(digits) in joined or int(digits) - 1 in joined
-        parts = [tensor] if not is_joined else tensor.chunk(2) if tensor.ndim else [tensor, tensor.clone()]
-        tensors |= {f"{ADAM}{number + 2 * half}/{key}": part for half, part in enumerate(parts)}
+        prefix, digits, key = name.split("/")
+        tensor, old = stored[name], int(digits)
+        parts = [tensor]
+        if old in joined or old - 1 in joined:
+            parts = list(tensor.chunk(2)) if tensor.ndim else [tensor, tensor.clone()]  # the step is one number
+        first = old + 2 * sum(weight + 1 < old for weight in joined)
+        tensors |= {f"{prefix}/{first + 2 * half}/{key}": part for half, part in enumerate(parts)}
     return tensors

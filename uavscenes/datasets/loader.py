@@ -53,8 +53,10 @@ class DeviceLoader:
                 raise UsageError(
                     "device_decode needs one of this package's datasets, with images and no transform or collate_fn"
                 )
+        workers = options.get("num_workers", usual_workers())
         defaults: dict[str, Any] = {
-            "multiprocessing_context": worker_start(options.setdefault("num_workers", usual_workers())),
+            "num_workers": workers,
+            "multiprocessing_context": worker_start(workers),
             "collate_fn": getattr(source, "collate", collate),
             "pin_memory": self.device.type == "cuda",
         }

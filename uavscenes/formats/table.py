@@ -184,11 +184,12 @@ def _header_in(
         text = _AROUND_NAMES.sub(" ", line.lower()).strip(" \t,;")
         words = re.split(r"\s*[,;]\s*" if "," in text or ";" in text else r"\s+", text)
         names = [aliases.get(word, word) for word in words]
+        names_other_columns = len(names) == width and known >= set(names) and names != list(layout)
+        start = words[: len(layout)]
+        starts_in_another_order = sorted(start) == sorted(layout) and start != list(layout)
         if len(names) == width and all(names.count(name) == 1 for name in wanted):
             headers[tuple(map(names.index, wanted))] = number, names
-        elif (len(names) == width and known >= set(names) and names != list(layout)) or (
-            sorted(start := words[: len(layout)]) == sorted(layout) and start != list(layout)
-        ):
+        elif names_other_columns or starts_in_another_order:
             doubtful.append(f"line {number}: expected a header that names {listed(wanted)}; found {line[:60]!r}")
     if len(headers) > 1:
         raise FormatError(f"lines {listed(number for number, _ in headers.values())} name the columns differently")
